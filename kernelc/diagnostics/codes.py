@@ -1,0 +1,51 @@
+"""Every diagnostic code. The values are stable: users filter and silence by them."""
+
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+
+
+class Code(StrEnum):
+    # Files
+    UNREADABLE_FILE = "unreadable-file"
+    INVALID_JSON = "invalid-json"
+    DUPLICATE_KEY = "duplicate-key"
+    LIMIT_EXCEEDED = "limit-exceeded"
+    OUTSIDE_ROOT = "outside-root"
+    DIGEST_MISMATCH = "digest-mismatch"
+
+    # Manifests
+    OLD_MANIFEST_SPEC = "old-manifest-spec"
+    UNKNOWN_KEY = "unknown-key"
+    MISSING_KEY = "missing-key"
+    INVALID_VALUE = "invalid-value"
+    DUPLICATE_NAME = "duplicate-name"
+    RESERVED_NAME = "reserved-name"
+    INVALID_EXPANSION = "invalid-expansion"
+    INVALID_BINDING = "invalid-binding"
+    INVALID_REQUEST = "invalid-request"
+
+    # Formulas
+    FORMULA_SYNTAX = "formula-syntax"
+    UNKNOWN_NAME = "unknown-name"
+    WRONG_ARITY = "wrong-arity"
+    OPERAND_TYPE = "operand-type"
+    GUARD_NOT_BOOLEAN = "guard-not-boolean"
+    IMPOSSIBLE_COMPARISON = "impossible-comparison"
+    UNSUPPORTED_FORMULA = "unsupported-formula"
+
+    # Templates
+    TEMPLATE_NOT_FOUND = "template-not-found"
+
+    # Shaders
+    INVALID_SHADER = "invalid-shader"
+
+    # Builds
+    TOO_MANY_SPECIALIZATIONS = "too-many-specializations"
+    MODULE_LEFT_OUT = "module-left-out"
+    REQUEST_REFUSED = "request-refused"
+
+    # Check

@@ -1,0 +1,15 @@
+"""How much a package may ask of the compiler. Each limit is far above real use."""
+
+MAX_FILE_BYTES = 4 * 2**20
+MAX_JSON_DEPTH = 64
+MAX_EXPANDED_VALUES = 500_000
+"""JSON values in a manifest once `extends`, `$for` and families are expanded."""
+MAX_EXPANDED_CHARACTERS = 8 * 2**20
+MAX_EXTENDS_DEPTH = 16
+MAX_FORMULA_CHARACTERS = 32_768
+MAX_FORMULA_DEPTH = 80
+MAX_DERIVE_DEPTH = 300
+"""Nesting of a formula with its derives written out."""
+MAX_REPEAT_DEPTH = 8
+MAX_SPECIALIZATIONS = 20_000
+"""Modules enumerated for one op."""

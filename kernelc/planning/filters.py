@@ -1,0 +1,69 @@
+"""The filters and tests that a manifest's formulas may use."""
+
+from __future__ import annotations
+
+from .errors import FormulaError
+from .operators import round_down
+from .values import UNDEFINED, Value, check_size, is_nullish, is_number, is_whole, kind_of, narrow, to_text, truthy
+
+
+def _require(accepted: bool, name: str, value: Value) -> None:
+    if not accepted:
+        raise FormulaError(f"`{name}` does not work on {kind_of(value)}")
+
+
+def length(value: Value) -> int:
+    _require(isinstance(value, (tuple, str, dict)), "length", value)
+    return len(value)
+
+
+def first(items: Value) -> Value:
+    _require(isinstance(items, tuple), "first", items)
+    return items[0] if items else UNDEFINED
+
+
+def last(items: Value) -> Value:
+    _require(isinstance(items, tuple), "last", items)
+    return items[-1] if items else UNDEFINED
+
+
+def reverse(items: Value) -> Value:
+    _require(isinstance(items, tuple), "reverse", items)
+    return items[::-1]
+
+
+def sort(items: Value) -> Value:
+    _require(isinstance(items, tuple) and all(map(is_number, items)), "sort", items)
+    return tuple(sorted(items))
+
+
+def join(items: Value, separator: Value = "") -> str:
+    _require(isinstance(items, (tuple, str)), "join", items)
+    _require(separator.__class__ is str, "join", separator)
+    check_size(0, len(items) * len(separator))
+    return str(separator).join("" if is_nullish(item) else to_text(item) for item in items)
+
+
+def absolute(number: Value) -> Value:
+    _require(is_number(number), "abs", number)
+    return narrow(abs(float(number)))
+
+
+def to_int(value: Value) -> Value:
+    _require(isinstance(value, (int, float)), "int", value)
+    return round_down(float(value))
+
+
+def to_float(value: Value) -> Value:
+    _require(isinstance(value, (int, float)), "float", value)
+    return narrow(float(value))
+
+
+def default(value: Value, fallback: Value = "", when_falsy: Value = False) -> Value:
+    _require(when_falsy.__class__ is bool, "default", when_falsy)
+    return fallback if value is UNDEFINED or (when_falsy and not truthy(value)) else value
+
+
+def is_odd(number: Value) -> bool:
+    _require(is_whole(number), "odd", number)
+    return bool(number % 2)
