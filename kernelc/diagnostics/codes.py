@@ -42,6 +42,15 @@ class Code(StrEnum):
 
     # Shaders
     INVALID_SHADER = "invalid-shader"
+    VALIDATOR_CRASH = "validator-crash"
+    MISSING_FEATURE = "missing-feature"
+    MISSING_DIRECTIVE = "missing-directive"
+    WORKGROUP_SIZE = "workgroup-size"
+    WORKGROUP_MEMORY = "workgroup-memory"
+    TOO_MANY_BINDINGS = "too-many-bindings"
+    ZERO_DIVISOR = "zero-divisor"
+    FLOAT_OUT_OF_RANGE = "float-out-of-range"
+    OPAQUE_INT64 = "opaque-int64"
 
     # Builds
     TOO_MANY_SPECIALIZATIONS = "too-many-specializations"
