@@ -1,0 +1,1 @@
+"""The parts of the comparison with ONNX Runtime's WebGPU provider."""
