@@ -1,0 +1,1 @@
+"""Runs every eligible variant of an op on a device, and judges the results."""
