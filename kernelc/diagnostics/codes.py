@@ -39,6 +39,10 @@ class Code(StrEnum):
 
     # Templates
     TEMPLATE_NOT_FOUND = "template-not-found"
+    INCLUDE_CYCLE = "include-cycle"
+    TEMPLATE_SYNTAX = "template-syntax"
+    TEMPLATE_UNDEFINED = "template-undefined"
+    TEMPLATE_FAILED = "template-failed"
 
     # Shaders
     INVALID_SHADER = "invalid-shader"
