@@ -21,7 +21,7 @@ MAX_TEMPLATE_TOKENS = 200_000
 MAX_TEMPLATE_MACROS = 1_000
 MAX_TEMPLATE_NESTING = 48
 """Statements and brackets inside each other, and likewise includes and macro calls."""
-MAX_TEMPLATE_WORK = 10_000_000
+MAX_TEMPLATE_WORK = 5_000_000
 """Steps in one render. A step is a token of a loop or macro body, a list item, or 8 characters."""
 MAX_SHADER_CHARACTERS = 4 * 2**20
 """Also bounds every string that a template builds."""

@@ -14,7 +14,7 @@ from ...planning.functions import is_f16
 from ...planning.values import MAX_LIST_ITEMS, Record, Value, is_number, to_number
 from .faults import Fault, spend, spend_on_list, spend_on_text
 from .methods import OBJECT_METHODS, STRING_METHODS, WHITESPACE, require, sorted_by, utf16_length
-from .operators import logical_not, member
+from .operators import logical_not, member, sliced
 from .values import (
     BLANK,
     Function,
@@ -26,6 +26,7 @@ from .values import (
     describe,
     is_float,
     is_integer,
+    is_nullish,
     joined,
     labelled,
     plain,
@@ -45,6 +46,11 @@ def _identity(value: Value, /) -> Value:
 def _default(value: Value, fallback: Value = "", /, boolean: Value = False) -> Value:
     require(isinstance(boolean, bool), "the flag of `default` must be a boolean", boolean)
     return fallback if isinstance(value, Missing) or (boolean and not value) else value
+
+
+def _converted(convert: Callable[[Value], Value], value: Value, /, default: Value = None) -> Value:
+    """`int` and `float` on an operand that cannot need the default."""
+    return convert(value)
 
 
 def _parse_integer(text: str, /, default: Value = 0) -> Value:
@@ -72,9 +78,7 @@ def _indent(text: str, /, width: Value = 4, first: Value = False, blank: Value =
 def _join(items: tuple[Value, ...] | str, /, separator: Value = "") -> str:
     require(isinstance(separator, str), "`join` needs a string", separator)
     spend(_STEPS_PER_ITEM * len(items))
-    return joined(
-        separator, ("" if item is None or isinstance(item, Missing) else concatenated(item) for item in items)
-    )
+    return joined(separator, ("" if is_nullish(item) else concatenated(item) for item in items))
 
 
 def _end_item(index: int, items: tuple[Value, ...], /) -> Value:
@@ -86,7 +90,7 @@ def _end_item(index: int, items: tuple[Value, ...], /) -> Value:
 def _unique(items: tuple[Value, ...], /) -> tuple[Value, ...]:
     firsts: dict[tuple[bool, Value], Value] = {}
     for item in items:
-        require(not isinstance(item, tuple | dict), "`unique` needs numbers, strings or booleans", item)
+        require(isinstance(item, int | float | str), "`unique` needs numbers, strings or booleans", item)
         spend(_STEPS_PER_ITEM)
         firsts.setdefault((isinstance(item, bool), plain(item) if item == item else ()), item)
     return tuple(firsts.values())
@@ -139,7 +143,7 @@ _BY_OPERAND: dict[type, dict[str, Callable[..., Value]]] = {
         "first": partial(_end_item, 0),
         "last": partial(_end_item, -1),
         "list": _identity,
-        "reverse": lambda items: spend_on_list(len(items)) or items[::-1],
+        "reverse": lambda items: sliced(items, BLANK, BLANK, -1),
         "unique": _unique,
         "string": printed,
         **dict.fromkeys(("sort", "sort()"), _sort),
@@ -162,8 +166,8 @@ _BY_OPERAND: dict[type, dict[str, Callable[..., Value]]] = {
     bool: {
         "bool": _identity,
         "string": printed,
-        **dict.fromkeys(("int", "int()"), lambda flag, default=None: int(flag)),
-        **dict.fromkeys(("float", "float()"), lambda flag, default=None: float(flag)),
+        **dict.fromkeys(("int", "int()"), partial(_converted, int)),
+        **dict.fromkeys(("float", "float()"), partial(_converted, float)),
     },
     float: {
         "abs": lambda number: (as_float if is_float(number) else as_integer)(abs(number)),
@@ -171,7 +175,7 @@ _BY_OPERAND: dict[type, dict[str, Callable[..., Value]]] = {
         "int": lambda number: as_integer(formula.to_int(number)),
         "float": as_float,
         # With parentheses these two convert strings only.
-        **dict.fromkeys(("int()", "float()"), lambda number, default=None: number),
+        **dict.fromkeys(("int()", "float()"), partial(_converted, _identity)),
     },
     dict: {"length": len, **OBJECT_METHODS, **{f"{name}()": method for name, method in OBJECT_METHODS.items()}},
 }
@@ -233,19 +237,19 @@ def find_test(name: str) -> Callable[[Value], bool]:
 
 
 def _range(start: Value, stop: Value = BLANK, step: Value = BLANK, /) -> tuple[Value, ...]:
-    if isinstance(stop, Missing):
+    if is_nullish(stop):
         start, stop = 0, start
-    if isinstance(step, Missing):
+    if is_nullish(step):
         step = 1
     require(is_number(step) and step != 0, "the step of `range` must be a number other than 0", step)
     if start.__class__ is stop.__class__ is step.__class__ is int:
         spend_on_list(len(range(start, stop, step)))
         return tuple(range(start, stop, step))
-    if isinstance(start, Missing):
+    if is_nullish(start):
         return ()
     require(is_number(start), "`range` must start at a number", start)
     require(not isinstance(stop, tuple), "`range` must stop at a number", stop)
-    end, number = 0 if stop is None else to_number(plain(stop)), float(start)
+    end, number = to_number(plain(stop)), float(start)
     numbers: list[float] = []
     while (number < end if step > 0 else number > end) and len(numbers) <= MAX_LIST_ITEMS:
         numbers.append(number)

@@ -21,6 +21,7 @@ from .values import (
     describe,
     is_float,
     is_integer,
+    is_nullish,
     plain,
 )
 
@@ -31,10 +32,6 @@ _BY_IDENTITY = (tuple, dict, Namespace, Function)
 
 def _mismatch(symbol: str, left: Value, right: Value) -> Fault:
     return Fault(f"`{symbol}` does not work on {describe(left)} and {describe(right)}")
-
-
-def _is_nullish(value: Value) -> bool:
-    return value is None or value.__class__ is Missing
 
 
 def _arithmetic(symbol: str, operate: Operator) -> Operator:
@@ -72,7 +69,7 @@ def _add(left: Value, right: Value) -> Value:
 
 
 def _concat(left: Value, right: Value, symbol: str = "~") -> str:
-    if _is_nullish(left) or _is_nullish(right):
+    if is_nullish(left) or is_nullish(right):
         raise _mismatch(symbol, left, right)
     start, end = concatenated(left), concatenated(right)
     spend_on_text(len(start) + len(end))
@@ -87,8 +84,8 @@ def _power(left: Value, right: Value) -> Value:
 def _equal(left: Value, right: Value) -> bool:
     if left.__class__ is right.__class__ and (left.__class__ is int or (left.__class__ is str and len(left) < 1024)):
         return bool(left == right)
-    if _is_nullish(left) or _is_nullish(right):
-        return _is_nullish(left) and _is_nullish(right)
+    if is_nullish(left) or is_nullish(right):
+        return is_nullish(left) and is_nullish(right)
     if isinstance(left, _BY_IDENTITY) and isinstance(right, _BY_IDENTITY):
         raise Fault("the format compares lists and objects by identity, not by content; use `sameShape(a, b)`")
     return formula.equal(*(plain(concatenated(side) if isinstance(side, tuple) else side) for side in (left, right)))
@@ -97,7 +94,7 @@ def _equal(left: Value, right: Value) -> bool:
 def _contains(item: Value, container: Value) -> bool:
     if isinstance(container, Missing):
         return False
-    if _is_nullish(item) or isinstance(item, _BY_IDENTITY):
+    if is_nullish(item) or isinstance(item, _BY_IDENTITY):
         raise _mismatch("in", item, container)
     return formula.contains(plain(item), container if isinstance(container, dict) else plain(container))
 

@@ -158,9 +158,10 @@ class _DialectParser(Parser):
         position = next(self.stream).lineno
         target = self.parse_assign_target(extra_end_rules=("name:in",))
         self.stream.expect("name:in")
-        items, test = self.parse_expression(), None
-        if isinstance(items, nodes.CondExpr) and items.expr2 is None:
-            items, test = items.expr1, items.test
+        source = self.parse_expression()
+        items, test = source, None
+        if isinstance(source, nodes.CondExpr) and source.expr2 is None:
+            items, test = source.expr1, source.test
         body = self.parse_statements(("name:endfor", "name:else"))
         otherwise = []
         if next(self.stream).value == "else":

@@ -22,7 +22,7 @@ class _FalsyIfNaN(float):
     __slots__ = ()
 
     def __bool__(self) -> bool:
-        return self == self and self != 0
+        return abs(self) > 0
 
 
 class WideInteger(_FalsyIfNaN):
@@ -80,6 +80,10 @@ class Function:
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise
             raise Fault(f"`{self.name}` cannot be called with these arguments") from None
+
+
+def is_nullish(value: Value) -> bool:
+    return value is None or value.__class__ is Missing
 
 
 def is_integer(value: Value) -> bool:
@@ -153,7 +157,7 @@ def printed(value: Value) -> str:
         return str(value)
     if isinstance(value, Missing) and value.name:
         raise UndefinedFault(value.name)
-    if value is None or isinstance(value, Missing):
+    if is_nullish(value):
         return ""
     if is_float(value) and value.is_integer() and abs(value) < 1e21:
         return "-0.0" if value == 0 and copysign(1, value) < 0 else f"{value:.1f}"
@@ -173,7 +177,7 @@ def concatenated(value: Value) -> str:
 
 def _list_item_text(item: Value) -> str:
     spend(_STEPS_PER_CONVERSION)
-    return "null" if item is None else "undefined" if isinstance(item, Missing) else printed(item)
+    return "undefined" if is_nullish(item) else printed(item)
 
 
 def joined(separator: str, pieces: Iterable[str]) -> str:
