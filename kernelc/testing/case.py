@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from kernelc.planning.errors import KernelcError
 from kernelc.runtime.layout import Array
 
 
@@ -25,4 +26,7 @@ class Case:
     """By port, a `(dtype, shape)`, or None to ask for an output and have it inferred."""
     expected: Mapping[str, Array] = field(default_factory=dict)
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
-    name: str = ""
+
+
+class NotRunError(KernelcError):
+    """Why a case cannot be run."""

@@ -9,6 +9,13 @@ DEFAULT_TOLERANCES = {"float32": (1e-4, 1e-5), "float16": (4e-3, 1e-3)}
 """Relative and absolute. Integers and booleans must be equal."""
 
 
+def scaled_tolerance(expected: Array, dtype: str) -> Tolerance:
+    """The default, for results of any size: an element that cancels to nothing keeps the error of its large terms."""
+    relative, absolute = DEFAULT_TOLERANCES.get(dtype, (0.0, 0.0))
+    magnitudes = np.abs(expected[np.isfinite(expected)].astype(np.float64))
+    return Tolerance(relative, absolute * max(1.0, float(np.median(magnitudes)) if magnitudes.size else 0.0))
+
+
 def first_index(flags: Array) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
 

@@ -1,6 +1,6 @@
 """Runs a case through every variant that accepts it, on every target that the device can stand in for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from kernelc.planning.errors import IneligibleError, KernelcError, MissingModuleError
@@ -9,7 +9,6 @@ from kernelc.planning.targets import Target, target_for_device
 from kernelc.runtime import Library
 from kernelc.runtime.layout import Array
 from kernelc.testing.case import Case, Tolerance
-from kernelc.testing.compare import difference
 from kernelc.testing.guarded import Observation, observe
 
 
@@ -20,17 +19,7 @@ class VariantRun:
     seen: Observation
 
     def faults(self, expected: Mapping[str, Array], tolerances: Mapping[str, Tolerance]) -> list[str]:
-        found = list(self.seen.faults)
-        for name, wanted in expected.items() if self.seen.outputs else ():
-            tolerance = tolerances.get(name, Tolerance())
-            guarded = self.seen.guarded_outputs.get(name)
-            if name not in self.seen.outputs:
-                found.append(f"`{name}` is not an output")
-            elif message := difference(self.seen.outputs[name], wanted, tolerance):
-                found.append(f"`{name}` {message}")
-            elif guarded is not None and (message := difference(guarded, wanted, tolerance)):
-                found.append(f"`{name}` depends on memory that is unwritten or past a buffer's end; it {message}")
-        return [f"{self.variant} ({self.target}): {fault}" for fault in found]
+        return [f"{self.variant} ({self.target}): {fault}" for fault in self.seen.faults_against(expected, tolerances)]
 
 
 def usable_targets(library: Library) -> list[Target]:
@@ -45,6 +34,11 @@ def plan_case(library: Library, case: Case, target: Target, variant: str | None 
     return library.plan(case.op, case.inputs, case.attrs, case.args, case.outputs, variant, target=target)
 
 
+def fingerprint(plan: Plan) -> Hashable:
+    """Equal for plans of one request that do the same work."""
+    return plan.variant, *((step.module, step.dispatch, *step.uniforms.values()) for step in plan.passes)
+
+
 def run_variants(library: Library, case: Case) -> Iterator[VariantRun]:
     """Each distinct plan runs once. Raises `PlanError` if the op refuses the case."""
     signature = library.signature(case.op)
@@ -55,7 +49,7 @@ def run_variants(library: Library, case: Case) -> Iterator[VariantRun]:
         for variant in variants:
             try:
                 plan = plan_case(library, case, target, variant)
-                work = (variant, *((step.module, step.dispatch, *step.uniforms.values()) for step in plan.passes))
+                work = fingerprint(plan)
                 if work in done:
                     continue
                 done.add(work)
