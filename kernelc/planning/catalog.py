@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .errors import MissingModuleError, PlanError
+from .errors import IneligibleError, MissingModuleError, PlanError
 from .signature import Signature, suggestion
 from .targets import Target, target_for_device
 from .values import Value, show
@@ -51,6 +51,9 @@ class Catalog:
     def signature(self, op: str) -> Signature:
         return self._find(op)[0]
 
+    def with_tunables(self, tunables: Mapping[str, Value]) -> Catalog:
+        raise PlanError("a built catalog's tunables are fixed; use `kernelc.compile`, or build with `--tuning`")
+
     def target(self, target: str | Mapping[str, Value]) -> Target:
         """A built target by name, or the best one for a device description. Look it up once and pass it to `plan`."""
         if not isinstance(target, str):
@@ -81,20 +84,16 @@ class Catalog:
             raise signature.error(error) from None
 
 
-def no_plan(
-    signature: Signature, variants: Collection[str], pinned: str | None, missed: str | None, *request: Value
-) -> PlanError:
+def no_plan(signature: Signature, pinned: str | None, missed: str | None, *request: Value) -> PlanError:
     """Why no variant gave a plan. `request` is the caller's inputs, attrs, args and outputs."""
-    if pinned is not None and pinned not in variants:
-        return signature.error(f"there is no variant `{pinned}`{suggestion(pinned, variants)}")
+    signature.check_variant(pinned)
     options = request_options(*request)
     if missed:
         return MissingModuleError(
             f"{signature.id}: variant `{missed}` was not built for this request; "
             f"add it with `kernelc build --op {signature.id} {options}` or `--requests FILE`"
         )
-    subject = "no variant accepts" if pinned is None else f"variant `{pinned}` does not accept"
-    return signature.error(f"{subject} this request; `kernelc explain {signature.id} {options}` says why")
+    return IneligibleError(f"{signature.ineligible(pinned)}; `kernelc explain {signature.id} {options}` says why")
 
 
 def request_options(inputs: Value, attrs: Value, args: Value, outputs: Value) -> str:

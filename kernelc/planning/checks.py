@@ -9,8 +9,13 @@ from __future__ import annotations
 from math import inf, isfinite, prod
 
 from .errors import FormulaError
-from .values import Value, is_nullish, is_number, is_whole, show
+from .values import Value, is_number, is_whole, show
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+MAX_PASSES = 131_072
 MAX_RANK = 8
 MAX_SIZE = 2**32 - 1
 MAX_ELEMENTS = 2**40
@@ -35,12 +40,6 @@ def as_float32(value: Value, what: str) -> Value:
     if not is_number(value) or value != value:
         raise FormulaError(f"{what} is {show(value)}, but must be a number")
     return value if abs(value) < FLOAT32_OVERFLOW else value * inf
-
-
-def as_defined(value: Value, what: str) -> Value:
-    if is_nullish(value):
-        raise FormulaError(f"{what} has no value")
-    return value
 
 
 def plain_size(shape: Value) -> int:
@@ -86,3 +85,24 @@ def refuse(message: str, *values: Value) -> Value:
     parts = message.split("{}", len(values))
     texts = [value if value.__class__ is str else show(value) for value in values]
     raise FormulaError("".join(part + text for part, text in zip(parts, [*texts, ""], strict=False)))
+
+
+class Unrolled(list[Value]):
+    """The passes of a variant that has repeat groups, kept within the format's limits."""
+
+    __slots__ = ("_turns",)
+
+    def __init__(self) -> None:
+        self._turns = 0
+
+    def turns(self, count: int) -> Iterator[int]:
+        for index in range(count):
+            self._turns += 1
+            if len(self) > MAX_PASSES or self._turns > 8 * MAX_PASSES:
+                raise FormulaError(f"the variant unrolls past the limit of {MAX_PASSES} passes")
+            yield index
+
+    def finish(self) -> tuple[Value, ...]:
+        if not 1 <= len(self) <= MAX_PASSES:
+            raise FormulaError(f"the variant unrolls to {len(self)} passes, but must have from 1 to {MAX_PASSES}")
+        return tuple(self)

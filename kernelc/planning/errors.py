@@ -9,12 +9,16 @@ class PlanError(KernelcError, ValueError):
     """A request that an op does not accept."""
 
 
+class IneligibleError(PlanError):
+    """A well-formed request that no variant's guards accept, or that the pinned variant's do not."""
+
+
 class MissingModuleError(PlanError):
     """A valid request that the catalog was not built for."""
 
 
 class LimitError(PlanError):
-    """A formula built a value past kernelc's limits. Unlike a `FormulaError`, a guard does not swallow it."""
+    """A formula went past kernelc's limits. Unlike a `FormulaError`, a guard does not swallow it."""
 
 
 class FormulaError(TypeError):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .errors import FormulaError
+from .errors import FormulaError, LimitError
 from .operators import round_down
 from .values import UNDEFINED, Value, check_size, is_nullish, is_number, is_whole, kind_of, narrow, to_text, truthy
 
@@ -10,6 +10,11 @@ from .values import UNDEFINED, Value, check_size, is_nullish, is_number, is_whol
 def _require(accepted: bool, name: str, value: Value) -> None:
     if not accepted:
         raise FormulaError(f"`{name}` does not work on {kind_of(value)}")
+
+
+def _require_supported(supported: bool, what: str) -> None:
+    if not supported:
+        raise LimitError(f"kernelc does not support {what} in a manifest")
 
 
 def length(value: Value) -> int:
@@ -33,7 +38,8 @@ def reverse(items: Value) -> Value:
 
 
 def sort(items: Value) -> Value:
-    _require(isinstance(items, tuple) and all(map(is_number, items)), "sort", items)
+    _require(isinstance(items, tuple), "sort", items)
+    _require_supported(all(map(is_number, items)), "`sort` on anything but numbers")
     return tuple(sorted(items))
 
 
@@ -50,11 +56,13 @@ def absolute(number: Value) -> Value:
 
 
 def to_int(value: Value) -> Value:
+    _require_supported(value.__class__ is not str, "`int` on a string")
     _require(isinstance(value, (int, float)), "int", value)
     return round_down(float(value))
 
 
 def to_float(value: Value) -> Value:
+    _require_supported(value.__class__ is not str, "`float` on a string")
     _require(isinstance(value, (int, float)), "float", value)
     return narrow(float(value))
 
@@ -67,3 +75,33 @@ def default(value: Value, fallback: Value = "", when_falsy: Value = False) -> Va
 def is_odd(number: Value) -> bool:
     _require(is_whole(number), "odd", number)
     return bool(number % 2)
+
+
+def get(container: Value, key: Value, fallback: Value = None) -> Value:
+    _require(isinstance(container, dict), "get", container)
+    _require(key.__class__ is str, "get", key)
+    return container.get(key, fallback)
+
+
+def is_undefined(value: Value) -> bool:
+    return value is UNDEFINED
+
+
+def is_none(value: Value) -> bool:
+    return value is None
+
+
+def is_boolean(value: Value) -> bool:
+    return value.__class__ is bool
+
+
+def is_string(value: Value) -> bool:
+    return value.__class__ is str
+
+
+def is_mapping(value: Value) -> bool:
+    return isinstance(value, dict)
+
+
+def is_iterable(value: Value) -> bool:
+    return isinstance(value, (tuple, str))

@@ -8,6 +8,7 @@ from .errors import FormulaError
 from .values import (
     MAX_EXACT,
     UNDEFINED,
+    Record,
     Value,
     bounded,
     check_size,
@@ -182,6 +183,8 @@ def contains(item: Value, container: Value) -> bool:
 
 def member(container: Value, key: Value) -> Value:
     """`container[key]` and `container.key`. The caller has dealt with the key's integer label."""
+    if key.__class__ is int and container.__class__ is tuple and -len(container) <= key < len(container):
+        return container[key]
     if key.__class__ is str:
         if isinstance(container, dict):
             return container.get(key, UNDEFINED)
@@ -199,3 +202,20 @@ def sliced(sequence: Value, start: Value, stop: Value, step: Value) -> Value:
     if step == 0:
         return sequence[:0]
     return sequence[slice(*(None if bound is UNDEFINED else int(bound) for bound in (start, stop, step)))]
+
+
+def make_list(*items: Value) -> Value:
+    return bounded(items)
+
+
+def make_object(*keys_and_values: Value) -> Value:
+    keys = keys_and_values[::2]
+    if any(key.__class__ is not str for key in keys):
+        raise FormulaError("the keys of an object must be strings")
+    return bounded(Record(zip(keys, keys_and_values[1::2], strict=True)))
+
+
+def make_namespace(*keys_and_values: Value) -> Record:
+    """An object of the scope, such as `attrs`, which has no key for what the request left out."""
+    pairs = zip(keys_and_values[::2], keys_and_values[1::2], strict=True)
+    return Record({key: value for key, value in pairs if value is not UNDEFINED})

@@ -6,7 +6,19 @@ from math import nan
 
 from .errors import FormulaError
 from .operators import identical, multiply, remainder
-from .values import Value, bounded, check_size, is_nullish, is_whole, kind_of, show, to_number
+from .values import (
+    MAX_EXACT,
+    UNDEFINED,
+    Value,
+    bounded,
+    check_size,
+    is_nullish,
+    is_whole,
+    kind_of,
+    narrow,
+    show,
+    to_number,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,8 +36,11 @@ def _list(value: Value) -> List:
 def _product(sizes: Iterable[Value]) -> Value:
     product = 1
     for size in sizes:
-        product = multiply(product, size if size.__class__ is int else to_number(size))
-    return product
+        if size.__class__ is int and 0 < product * size <= MAX_EXACT:
+            product *= size
+        else:
+            product = multiply(product, to_number(size))
+    return narrow(product) if product.__class__ is float else product
 
 
 def _wrap(axis: Value, rank: Value) -> Value:
@@ -53,17 +68,27 @@ def _cut(shape: List, position: Value) -> int:
     return int(min(position, len(shape))) if position > 0 else 0
 
 
+def rank_of(shape: Value) -> Value:
+    """`ranks.x`, which is undefined for an absent port."""
+    return shape if shape is UNDEFINED else len(shape)
+
+
 def numel(shape: Value) -> Value:
     return _product(_list(shape))
 
 
 def dim(shape: Value, axis: Value) -> Value:
+    if axis.__class__ is int and shape.__class__ is tuple and shape:
+        size = shape[axis % len(shape)]
+        return None if size is UNDEFINED else size
     axis = _wrap(axis, len(_list(shape)))
     return shape[int(axis)] if is_whole(axis) and not is_nullish(shape[int(axis)]) else None
 
 
 def _around(shape: Value, axis: Value, before: bool, after: bool) -> Value:
     axis = _wrap(axis, len(_list(shape)))
+    if axis.__class__ is int:
+        return _product(shape[: axis * before] + shape[axis + 1 :] * after)
     if shape and axis != axis:
         return nan
     return _product([size for at, size in enumerate(shape) if (before and at < axis) or (after and at > axis)])

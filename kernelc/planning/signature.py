@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from struct import pack
 
-from .checks import as_float32, as_shape
+from .checks import as_float32, as_shape, plain_size
 from .dtypes import ONNX_CODES
-from .errors import FormulaError, PlanError
+from .errors import FormulaError, IneligibleError, PlanError
 from .values import UNDEFINED, Value, bounded, from_host, is_number, is_whole, show
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Mapping, Sequence
 
 _INTEGER_RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}
 
@@ -76,10 +76,16 @@ class Signature:
         """Each has any of `default`, `required` and `values`."""
         self.args: Mapping[str, Mapping[str, Value]] = document["args"]
         """Each has `kind` and `required`, and may have `oneOf`."""
+        self.variants: Sequence[str] = document["variants"]
+        """Their ids, in rank order."""
         self.defaults = {
             name: from_host(entry["default"]) for name, entry in self.attributes.items() if "default" in entry
         }
         self._required = [name for name, entry in self.attributes.items() if entry.get("required")]
+        self._plain_values = {
+            name: {value for value in entry.get("values", ()) if value.__class__ in (int, str)}
+            for name, entry in self.attributes.items()
+        }
 
     def error(self, message: object) -> PlanError:
         return PlanError(f"{self.id}: {message}")
@@ -87,10 +93,21 @@ class Signature:
     def _unknown(self, what: str, name: object, known: Iterable[str]) -> PlanError:
         return self.error(f"there is no {what} `{name}`{suggestion(name, known)}")
 
+    def check_variant(self, pinned: str | None) -> None:
+        if pinned is not None and pinned not in self.variants:
+            raise self._unknown("variant", pinned, self.variants)
+
+    def ineligible(self, pinned: str | None) -> IneligibleError:
+        subject = "no variant accepts" if pinned is None else f"variant `{pinned}` does not accept"
+        return IneligibleError(f"{self.id}: {subject} this request")
+
     def bind_attributes(self, attrs: Mapping[str, Value] | None) -> dict[str, Value]:
         """The defaults overlaid by `attrs`."""
         bound = self.defaults.copy()
         for name, value in attrs.items() if attrs else ():
+            if (value.__class__ is int or value.__class__ is str) and value in self._plain_values.get(name, ()):
+                bound[name] = value
+                continue
             if name not in self.attributes:
                 raise self._unknown("attribute", name, self.attributes)
             value = from_host(value)
@@ -105,7 +122,8 @@ class Signature:
 
     def _allowed_value(self, name: str, value: Value, allowed: Value) -> Value:
         for candidate in allowed:
-            if same_attribute_value(value, candidate):
+            # Planners are specialized to whole values, so those must match exactly.
+            if same_attribute_value(value, candidate) and (not is_whole(candidate) or show(value) == show(candidate)):
                 return value
         raise self.error(f"attribute `{name}` is {show(value)}, but must be one of {show(allowed)}")
 
@@ -157,8 +175,8 @@ class Signature:
             if shape is None and not (is_input or port.inferred):
                 raise self.error(f"output `{name}` must be supplied, as the manifest gives no shape for it")
             try:
-                inferred = shape is None and not is_input
-                shapes[name] = None if inferred else as_shape(from_host(shape), f"the shape of `{name}`")
+                is_settled = plain_size(shape) or (shape is None and not is_input)
+                shapes[name] = shape if is_settled else as_shape(from_host(shape), f"the shape of `{name}`")
             except FormulaError as error:
                 raise self.error(error) from None
         supplied = [port for port in self.ports.values() if port.type in types and shapes[port.name] is not UNDEFINED]

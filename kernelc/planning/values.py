@@ -58,6 +58,9 @@ class FeatureSet(Record):
         self.names = tuple(sorted(names))
         super().__init__(size=len(self.names))
 
+    def __repr__(self) -> str:
+        return f"FeatureSet({self.names})"
+
     def __reduce__(self) -> tuple[type[FeatureSet], tuple[tuple[str, ...]]]:
         return FeatureSet, (self.names,)
 

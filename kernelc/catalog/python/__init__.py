@@ -1,0 +1,1 @@
+"""Generates each op's planner as straight-line Python."""

@@ -1,0 +1,2 @@
+def open_catalog(folder):
+    raise NotImplementedError

@@ -1,0 +1,39 @@
+"""Verifies the digests in a package's `metadata.json`."""
+
+from __future__ import annotations
+
+import hashlib
+from base64 import b64encode
+from pathlib import Path
+
+from ..diagnostics import Code, CompileError, Report, Severity
+from ..diagnostics.reading import require_inside
+from .discovery import data_file
+from .located import Located, read_json
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return b64encode(hashlib.file_digest(file, "sha256").digest()).decode()
+
+
+def verify_digests(manifest: Path, report: Report) -> None:
+    """All findings are warnings: editing a downloaded package is no fault, but its user should know."""
+    metadata = data_file(manifest, "metadata")
+    if metadata is None:
+        return
+    try:
+        digest = _members(read_json(metadata)).get("digest")
+        for name, recorded in _members(_members(digest).get("files")).items():
+            path = manifest.parent / name
+            require_inside(path, manifest.parent, recorded.name_span)
+            if not path.is_file():
+                report.warning(Code.DIGEST_MISMATCH, f"{name} has a digest but is missing", recorded.name_span)
+            elif file_digest(path) != recorded.value:
+                report.warning(Code.DIGEST_MISMATCH, f"{name} has changed since it was published", recorded.name_span)
+    except CompileError as error:
+        report.extend(diagnostic._replace(severity=Severity.WARNING) for diagnostic in error.diagnostics)
+
+
+def _members(node: Located | None) -> dict[str, Located]:
+    return node.value if node and isinstance(node.value, dict) else {}
