@@ -95,6 +95,6 @@ def _sample(random: np.random.Generator, spec: dict[str, Any]) -> NDArray[Any]:
     return np.asarray(random.integers(low, high, shape), dtype)
 
 
-def load_cases(path: Path = Path(__file__).with_name("cases.json")) -> list[Case]:
-    families = json.loads(path.read_text(encoding="utf-8"))
+def load_cases() -> list[Case]:
+    families = json.loads(Path(__file__).with_name("cases.json").read_text(encoding="utf-8"))
     return [Case(family, **case) for family, cases in families.items() for case in cases]

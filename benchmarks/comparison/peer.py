@@ -2,7 +2,6 @@
 
 import functools
 import os
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ Arrays = dict[str, NDArray[Any]]
 Settings = dict[str, str]
 
 ONLY_FATAL_MESSAGES = 4
-VERSIONS = {name: metadata.version(name) for name in ("onnxruntime", "onnxruntime-ep-webgpu")}
 
 
 def cpu_outputs(model: bytes | str, feeds: Arrays, threads: int = 2) -> Arrays:
@@ -38,6 +36,10 @@ def settings_to_try(layout_matters: bool) -> list[Settings]:
     ]
 
 
+def label(settings: Settings) -> str:
+    return f"peer {settings['preferredLayout']}{' captured' * int(settings['enableGraphCapture'])}"
+
+
 @functools.cache
 def _devices() -> list[Any]:
     ort.set_default_logger_severity(ONLY_FATAL_MESSAGES)
@@ -45,13 +47,16 @@ def _devices() -> list[Any]:
     return [device for device in ort.get_ep_devices() if device.ep_name == webgpu.get_ep_name()][:1]
 
 
-def webgpu_session(model: bytes | str, settings: Settings, cpu_fallback: bool = False) -> Any:
+def webgpu_session(model: bytes | str, settings: Settings, dims: dict[str, int] | None = None) -> Any:
+    """A whole model gets its `dims`, so that shape arithmetic folds, and may put nodes on the CPU. One node may not."""
     options = ort.SessionOptions()
     options.enable_mem_pattern = False
     options.log_severity_level = ONLY_FATAL_MESSAGES
     options.intra_op_num_threads = 1
     options.add_provider_for_devices(_devices(), settings)
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", "0" if cpu_fallback else "1")
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "0" if dims else "1")
+    for name, size in (dims or {}).items():
+        options.add_free_dimension_override_by_name(name, size)
     return ort.InferenceSession(model, options, enable_fallback=False)
 
 
@@ -65,9 +70,7 @@ class PeerRun:
         self._outputs = {
             name: (self._allocate(array), array.shape, array.dtype) for name, array in outputs_like.items()
         }
-        ort.copy_tensors(
-            [ort.OrtValue.ortvalue_from_numpy(array) for array in feeds.values()], list(self._inputs.values())
-        )
+        self.write(feeds)
         for name, value in self._inputs.items():
             self._binding.bind_ortvalue_input(name, value)
         for name, (value, _, _) in self._outputs.items():
@@ -78,10 +81,18 @@ class PeerRun:
     def _allocate(self, like: NDArray[Any]) -> Any:
         return self._session.create_ortvalue_from_shape_and_type(list(like.shape), like.dtype.type, "webgpu")
 
+    def write(self, feeds: Arrays) -> None:
+        ort.copy_tensors(
+            [ort.OrtValue.ortvalue_from_numpy(feeds[name]) for name in self._inputs], [*self._inputs.values()]
+        )
+
+    def call(self) -> None:
+        self._session.run_with_iobinding(self._binding)
+
     def run(self, calls: int) -> None:
         """Make the calls, then wait for them with one small read-back."""
         for _ in range(calls):
-            self._session.run_with_iobinding(self._binding)
+            self.call()
         _download(self._marker, (4,), np.dtype(np.float32))
 
     def outputs(self) -> Arrays:

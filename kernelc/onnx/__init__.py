@@ -1,0 +1,10 @@
+"""ONNX models on the kernel library (the `onnx` extra).
+
+A model goes through `graph` (load, fix sizes), `folding` (shapes and constants), `fusion`, `lowering` (a plan for
+each node) and `schedule` (buffers and passes). `compiler` runs these in order.
+"""
+
+from kernelc.onnx.backend import Backend
+from kernelc.onnx.errors import ModelError
+
+__all__ = ["Backend", "ModelError"]
