@@ -1,0 +1,77 @@
+"""Finds requests from a manifest alone, led by its guards.
+
+space       a request's variables, and the values that each may take
+inverses    for each operation, which operand to change to get another result
+repair      hands a wish down the graph to one variable
+solver      repairs until a goal holds, and shrinks what it finds
+survey      the goals: every variant, dtype, rank, remainder and module
+devices     targets that flip a manifest's tests of the device
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from math import prod
+
+from ...planning.errors import PlanError
+from ..axes import Axes, Point
+from ..program import PassProgram, Program, VariantProgram
+from ..request import Request
+from ..resolve import Resolver
+from .space import State
+from .survey import Reached, Survey
+
+__all__ = ["Reached", "Survey", "find_requests", "request_for_module"]
+
+_SMALL_ENOUGH = 2**13
+_EFFORT_FOR_MODULE = 300
+
+
+def find_requests(
+    program: Program,
+    axes_of: Callable[[VariantProgram, PassProgram], Axes] | None = None,
+    seeds: Iterable[Request] = (),
+    max_elements: int = 2**22,
+) -> list[Reached]:
+    """Small requests that between them reach each variant in each dtype, with every remainder and several ranks.
+
+    Each variant's first is the smallest that was found. With `axes_of`, each value that a shader reads is reached too.
+    `seeds`, such as a package's test cases, give the search more places to start from.
+    """
+    survey = Survey(program, seeds)
+    survey.explore()
+    return [
+        survey.reached(variant, state)
+        for variant in program.variants
+        for state in _varied(survey, variant, [axes_of(variant, step) for step in variant.passes] if axes_of else [])
+        if _elements(survey, state) <= max_elements
+    ]
+
+
+def _varied(survey: Survey, variant: VariantProgram, axes: list[Axes]) -> Iterator[State]:
+    survey.vary(variant, [*survey.dtypes().values(), *survey.sizes()])
+    survey.vary(variant, [wish for one in axes for wish in survey.axis_values(one)])
+    found = survey.found[variant.id]
+    states = [survey.smallest(*found[0])] if found else []
+    for state, goal in found:
+        is_large = _elements(survey, state) > _SMALL_ENOUGH
+        states.append(survey.smallest(state, goal, small_enough=_SMALL_ENOUGH) if is_large else state)
+    yield from {tuple(state.variables.values()): state for state in states}.values()
+
+
+def _elements(survey: Survey, state: State) -> int:
+    return sum(map(prod, survey.shapes(state)))
+
+
+def request_for_module(survey: Survey, variant: VariantProgram, axes: Axes, point: Point) -> Reached | None:
+    """The smallest request found that needs the module at `point`, and that nothing else refuses."""
+    wishes = survey.at_point(variant, axes, point.values, point.targets)
+    state = survey.within(variant, *wishes, effort=_EFFORT_FOR_MODULE)
+    if state is None:
+        return None
+    reached = survey.reached(variant, survey.smallest(state, [survey.apply("and", *wishes), survey.wins(variant)]))
+    try:
+        Resolver(survey.program, reached.request, reached.target).resolve()
+    except PlanError:
+        return None
+    return reached

@@ -1,0 +1,195 @@
+"""Searches for requests under which given nodes are true, and makes them small."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from math import prod
+from random import Random
+
+from ...expression.graph import Input, Node
+from ...planning.dtypes import DTYPES, GPU_BYTES
+from ...planning.errors import FormulaError, LimitError
+from ...planning.values import UNDEFINED, Value, is_number
+from ..program import Program, VariantProgram
+from ..request import Request
+from ..scope import storage_dtype
+from .inverses import FAILED
+from .repair import Repair
+from .space import Space, State
+
+Goal = Sequence[Node]
+"""Nodes that must all be exactly true. Of several, the first is the wish, and the rest are what it must live with."""
+
+_MOVES_PER_START = 40
+_MOVES_AFTER_SHRINKING = 6
+_MAX_SHRINK_TRIALS = 400
+
+
+class Search:
+    """A search is repeatable: its randomness is seeded, and its effort is counted in moves, not seconds."""
+
+    def __init__(self, program: Program, seeds: Iterable[Request] = ()) -> None:
+        self.program = program
+        self.space = Space(program)
+        self.moves = 0
+        self._random = Random(0)
+        self._computed = (*(node for found in program.inferences for node in found.checks), *program.checks)
+        self._bindable = [self._fits(name) for name in program.signature.ports]
+        self.seeds = list(filter(None, map(self.space.state_of, seeds)))
+        self.not_empty = self.apply(
+            "or",
+            *(self.apply("holds", self.apply(">", self.elements(name), 0)) for name in program.signature.outputs),
+            False,
+        )
+
+    def apply(self, op: str, *operands: Node | Value) -> Node:
+        graph = self.program.graph
+        return graph.apply(op, *(item if isinstance(item, Node) else graph.const(item) for item in operands))
+
+    def shape(self, port: str) -> Node:
+        return self.space.node(Input("shape", port))
+
+    def elements(self, port: str) -> Node:
+        return self.apply("numel", self.shape(port))
+
+    def bytes(self, port: str) -> Node:
+        widths = dict.fromkeys(DTYPES, 1) if self.program.signature.ports[port].packed else dict(GPU_BYTES)
+        return self.apply(
+            "*", self.elements(port), self.program.graph.table(storage_dtype(self.space.inputs, port), widths)
+        )
+
+    def _fits(self, port: str) -> Node:
+        within = self.apply("<=", self.bytes(port), self.space.node(Input("byteLimit")))
+        return self.apply("or", self.apply("is undefined", self.shape(port)), within)
+
+    def wins(self, variant: VariantProgram) -> Node:
+        """True when the variant is the one that is chosen."""
+        ways, rivals_refuse = [], []
+        for index, condition in self.program.choices:
+            if self.program.variants[index] is variant:
+                ways.append(self.apply("and", condition, *rivals_refuse))
+            else:
+                rivals_refuse.append(self.apply("not", condition))
+        return self.apply("or", *ways, False)
+
+    def meets(self, state: State, goal: Goal) -> bool:
+        """Whether the request is valid, a device can bind it, and the goal holds."""
+        return self._first_unmet(state, goal) is None
+
+    def solve(self, goal: Goal, starts: Sequence[State] = (), effort: int = 200) -> State | None:
+        """Set out from each of `starts` in turn, or from random requests, until `effort` moves are spent."""
+        if any(node.is_constant and node.value is not True for node in goal):
+            return None
+        end, attempt = self.moves + effort, 0
+        while self.moves < end:
+            start = starts[attempt % len(starts)] if starts else self.space.random_state(self._random)
+            if found := self._walk(start, goal, min(_MOVES_PER_START, end - self.moves)):
+                return found
+            attempt += 1
+            self.moves += 2  # So that a goal with no moves to make is soon given up.
+        return None
+
+    def _first_unmet(self, state: State, goal: Goal) -> tuple[Node, Value] | None:
+        try:
+            for node in (*goal, *self._bindable):
+                if state.attempt(node) is not True:
+                    return node, True
+            return next(
+                ((node, FAILED) for node in self._computed if isinstance(state.attempt(node), FormulaError)), None
+            )
+        except LimitError:
+            return self.program.graph.const(False), True
+
+    def _walk(self, state: State, goal: Goal, moves: int, kept: Input | None = None) -> State | None:
+        """Repair what is unmet, one variable at a time. The variable that the goal last needed is spared if it can be."""
+        seen = {tuple(state.variables.values())}
+        preferences: dict[Node, list[Node]] = {}
+        for _ in range(moves):
+            unmet = self._first_unmet(state, goal)
+            if unmet is None:
+                return state
+            options = self._untried(state, Repair(state, self._random, preferences).moves(*unmet), seen)
+            move = next(options, None)
+            if move and move[0] == kept and self._random.random() < 0.8:
+                move = next((other for other in options if other[0] != kept), move)
+            if move is None:
+                return None
+            if unmet[0] is goal[0] and len(goal) > 1:
+                kept = move[0]
+            self.moves += 1
+            state = state.changed({move[0]: move[1]})
+            seen.add(tuple(state.variables.values()))
+        return state if self.meets(state, goal) else None
+
+    @staticmethod
+    def _untried(state: State, moves: Iterator[tuple[Input, Value]], seen: set[Value]) -> Iterator[tuple[Input, Value]]:
+        try:
+            yield from (move for move in moves if tuple((state.variables | {move[0]: move[1]}).values()) not in seen)
+        except LimitError:
+            return
+
+    def smallest(self, state: State, goal: Goal, small_enough: int = 0) -> State:
+        """A request that meets the goal, and that no simplification improves or that has few enough elements."""
+        trials, improved = 0, True
+        while improved and self._cost(state)[1] > small_enough:
+            improved = False
+            for changes in self._simplifications(state):
+                if (trials := trials + 1) > _MAX_SHRINK_TRIALS:
+                    return state
+                simpler = self._walk(state.changed(changes), goal, _MOVES_AFTER_SHRINKING, next(iter(changes)))
+                if simpler and self._cost(simpler) < self._cost(state):
+                    state, improved = simpler, True
+                    break
+        return state
+
+    def shapes(self, state: State) -> list[tuple[int, ...]]:
+        """Those of every tensor of a valid request."""
+        return [shape for name in self.program.signature.ports if (shape := state(self.shape(name))) is not UNDEFINED]
+
+    def _cost(self, state: State) -> tuple[float, ...]:
+        shapes, defaults = self.shapes(state), self.space.defaults
+        unusual = [
+            v for variable, v in state.variables.items() if variable.kind != "shape" and v != defaults.get(variable)
+        ]
+        numbers = (item for value in unusual for item in (value if isinstance(value, tuple) else (value,)))
+        return (
+            sum(0 in shape for shape in shapes),
+            sum(prod(filter(None, shape)) for shape in shapes),
+            sum(map(len, shapes)),
+            len(unusual),
+            sum(abs(number) for number in numbers if is_number(number)),
+        )
+
+    def _simplifications(self, state: State) -> Iterator[dict[Input, Value]]:
+        """The boldest first. Equal sizes change together, as they are often the same size."""
+        defaults = self.space.defaults
+        shapes = {v: shape for v, shape in state.variables.items() if v.kind == "shape" and isinstance(shape, tuple)}
+        for variable, default in defaults.items():
+            if state.variables[variable] != default and (variable not in shapes or default is UNDEFINED):
+                yield {variable: default}
+        for end in (slice(1, None), slice(-1)):
+            if any(shapes.values()):
+                yield {variable: shape[end] for variable, shape in shapes.items()}
+        for size in sorted({size for shape in shapes.values() for size in shape} - {1}, reverse=True):
+            for smaller in _smaller_sizes(size):
+                yield {
+                    v: tuple(smaller if s == size else s for s in shape) for v, shape in shapes.items() if size in shape
+                }
+        for variable, value in state.variables.items():
+            if variable.kind in ("shape", "attr", "arg") and value != defaults[variable]:
+                yield from ({variable: simpler} for simpler in _simpler(value) if self.space.admits(variable, simpler))
+
+
+def _smaller_sizes(size: int) -> list[int]:
+    return [smaller for smaller in dict.fromkeys((1, 2, 4, size // 16, size // 2, size - 1)) if 0 < smaller < size] or [
+        1
+    ]
+
+
+def _simpler(value: Value) -> Iterator[Value]:
+    if value.__class__ is int and value > 1:
+        yield from _smaller_sizes(value)
+    elif isinstance(value, tuple):
+        for at, item in enumerate(value):
+            yield (*value[:at], *value[at + 1 :])
+            yield from ((*value[:at], simpler, *value[at + 1 :]) for simpler in _simpler(item))

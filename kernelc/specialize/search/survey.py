@@ -1,0 +1,149 @@
+"""Finds requests that reach each variant of an op, and many different ones for each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...expression.graph import Input, Node
+from ...planning.checks import MAX_RANK
+from ...planning.targets import Target
+from ...planning.values import UNDEFINED, Value
+from ..axes import Axes
+from ..program import Program, VariantProgram
+from ..request import Request
+from .solver import Goal, Search
+from .space import TARGET, State
+
+_EFFORT_TO_REACH = 600
+_EFFORT_TO_VARY = 16
+_SEVERAL_WORKGROUPS = 1100
+"""More elements than one workgroup of 256 covers with vec4s."""
+
+
+class Reached(NamedTuple):
+    """A request for which `variant` is chosen on `target`."""
+
+    variant: VariantProgram
+    request: Request
+    target: Target
+
+
+class Survey(Search):
+    """`found` gathers, by variant id, each request that the variant wins, with the goal that led to it."""
+
+    def __init__(self, program: Program, seeds: Iterable[Request] = ()) -> None:
+        super().__init__(program, seeds)
+        self.found: dict[str, list[tuple[State, Goal]]] = {variant.id: [] for variant in program.variants}
+        self._wins = {variant.id: self.wins(variant) for variant in program.variants}
+        self._accepted = self.apply("or", *(condition for _, condition in program.choices), False)
+        self._pool = [seed for seed in self.seeds if self.meets(seed, [self._accepted])]
+        self._explored: set[str] = set()
+
+    def reach(self, variant: VariantProgram) -> State | None:
+        """A request that the variant wins, with something to compute if that is possible."""
+        found = self.found[variant.id]
+        if variant.id not in self._explored:
+            self._explored.add(variant.id)
+            wins = self._wins[variant.id]
+            for goal, effort in (([self.apply("and", wins, self.not_empty)], _EFFORT_TO_REACH), ([wins], 100)):
+                if state := self.find(goal, effort):
+                    found.insert(0, (state, goal))
+                    self._pool.append(state)
+                    break
+        return found[0][0] if found else None
+
+    def find(self, goal: Goal, effort: int) -> State | None:
+        """Search from valid requests that are already known, and from scratch."""
+        known = self._pool[::-1]
+        return (
+            self.solve(goal, (), effort // 3)
+            or (self.solve(goal, known, effort) if known else None)
+            or self.solve(goal, (), effort)
+        )
+
+    def within(self, variant: VariantProgram, *wishes: Node, effort: int = _EFFORT_TO_VARY) -> State | None:
+        """A request that the variant wins, and for which the wishes hold."""
+        if self.reach(variant) is None:
+            return None
+        found, goal = self.found[variant.id], [self.apply("and", *wishes), self._wins[variant.id]]
+        if known := next((state for state, _ in found if state.attempt(goal[0]) is True), None):
+            return known
+        state = self.solve(goal, [state for state, _ in found], effort)
+        found += [(state, goal)] if state else []
+        return state
+
+    def at_point(self, variant: VariantProgram, axes: Axes, values: Iterable[Value], targets: Iterable[Target]) -> Goal:
+        """The wishes for a request that needs the module with these values of its axes, on one of `targets`."""
+        on_target = self.apply("in", self.space.node(TARGET), tuple(target.name for target in targets))
+        return [on_target, *map(self.equals, axes.nodes, values)]
+
+    def equals(self, node: Node, value: Value) -> Node:
+        if value is UNDEFINED:
+            return self.apply("is undefined", node)
+        return self.apply("sameShape" if isinstance(value, tuple) else "==", node, value)
+
+    def explore(self) -> None:
+        """Reach every variant, then vary the op's ranks, sizes, ports and attributes whichever variant wins."""
+        for variant in self.program.variants:
+            self.reach(variant)
+        if not self._pool:
+            return
+        starts = self._pool[::-1]
+        for wish in (*self._settings(), *self.ranks(), *self.sizes()):
+            if not any(state.attempt(wish) is True for found in self.found.values() for state, _ in found):
+                self._file(self.solve([wish, self._accepted], starts, 2 * _EFFORT_TO_VARY), wish)
+
+    def _file(self, state: State | None, wish: Node) -> None:
+        for variant, wins in self._wins.items() if state else ():
+            if state and state.attempt(wins) is True:
+                self.found[variant].append((state, [wish, wins]))
+                return
+
+    def vary(self, variant: VariantProgram, wishes: Iterable[Node]) -> None:
+        for wish in wishes:
+            self.within(variant, wish, self.not_empty)
+
+    def dtypes(self) -> dict[tuple[str, str], Node]:
+        """A wish for each dtype of each type variable."""
+        signature, wishes = self.program.signature, {}
+        for key, dtypes in signature.types.items():
+            ports = [name for name, port in signature.ports.items() if port.type == key]
+            used = self.apply("or", *(self.program.graph.is_defined(self.shape(name)) for name in ports))
+            for dtype in dtypes:
+                wishes[key, dtype] = self.apply("and", used, self.equals(self.space.node(Input("dtype", key)), dtype))
+        return wishes
+
+    def axis_values(self, axes: Axes) -> Iterator[Node]:
+        """A wish for each value of each few-valued thing that a shader reads."""
+        for node in axes.nodes:
+            yield from (self.equals(node, value) for value in axes.values_of(node) or ())
+
+    def ranks(self) -> Iterator[Node]:
+        required = [name for name, port in self.program.signature.inputs.items() if not port.optional]
+        for position, name in enumerate(required):
+            for rank in range(MAX_RANK + 1 if position == 0 else 3):
+                yield self.equals(self.apply("rank", self.shape(name)), rank)
+
+    def sizes(self) -> Iterator[Node]:
+        """Empty, single, every remainder by four, and enough for several workgroups."""
+        signature = self.program.signature
+        for name in dict.fromkeys([*signature.outputs][:1] + [*signature.inputs][:1]):
+            count = self.elements(name)
+            yield from (self.equals(count, size) for size in (0, 1))
+            many = self.apply(">", count, 4)
+            yield from (self.apply("and", many, self.equals(self.apply("%", count, 4), rest)) for rest in range(4))
+            yield self.apply(">=", count, _SEVERAL_WORKGROUPS)
+
+    def _settings(self) -> Iterator[Node]:
+        for variable, default in self.space.defaults.items():
+            node = self.space.node(variable)
+            if default is UNDEFINED:
+                yield self.program.graph.is_defined(node)
+            if variable.kind in ("attr", "arg"):
+                sample = self.space.sample(variable)
+                values = self.space.choices(variable) or ((-1, sample + 1) if sample.__class__ is int else ())
+                yield from (self.equals(node, value) for value in values)
+
+    def reached(self, variant: VariantProgram, state: State) -> Reached:
+        return Reached(variant, self.space.request(state), self.space.targets[state.variables[TARGET]])
