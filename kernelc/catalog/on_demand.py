@@ -20,7 +20,8 @@ from ..planning.plan import Plan
 from ..planning.signature import Signature
 from ..planning.targets import Target
 from ..planning.values import Value, show
-from ..shader.passes import PassShader, module_hash
+from ..shader.hashing import module_hash
+from ..shader.passes import PassShader
 from ..shader.template import TemplateLoader
 from ..shader.validation import Validator
 from ..specialize.lower import lower

@@ -148,8 +148,13 @@ def template_roots(manifest: Path, extra: Iterable[str | os.PathLike[str]] = ())
     return [manifest.parent, *map(Path, extra), *filter(None, [nearest])]
 
 
-def data_file(manifest: Path, kind: str) -> Path | None:
+def data_path(manifest: Path, kind: str) -> Path:
     """A manifest's `test`, `bench`, `requests` or `metadata`: `test.json` for `manifest.json`, else `Op.test.json`."""
     prefix = "" if manifest.stem.lower() == "manifest" else f"{manifest.stem}."
-    path = manifest.with_name(f"{prefix}{kind}.json")
+    return manifest.with_name(f"{prefix}{kind}.json")
+
+
+def data_file(manifest: Path, kind: str) -> Path | None:
+    """Its `data_path`, if there is such a file."""
+    path = data_path(manifest, kind)
     return path if path.is_file() else None

@@ -14,7 +14,8 @@ from .located import Located
 
 IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 JAVASCRIPT_MEMBERS = frozenset(
-    ["constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString", "valueOf", "__proto__", "__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__"]
+    "constructor hasOwnProperty isPrototypeOf propertyIsEnumerable toLocaleString toString valueOf __proto__ "
+    "__defineGetter__ __defineSetter__ __lookupGetter__ __lookupSetter__".split()
 )
 
 

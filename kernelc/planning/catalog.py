@@ -38,14 +38,14 @@ class Catalog:
         self.ops = ops
         self.targets = {target.name: target for target in targets}
         self.default_target = self.targets.get("shader-f16") or next(iter(self.targets.values()))
-        self._load = load
+        self.load = load
         self._loaded: dict[str, tuple[Signature, Planner]] = {}
 
     def _find(self, op: str) -> tuple[Signature, Planner]:
         if op not in self._loaded:
             op_id = find_op(op, self.ops)
             # Threads may race to load an op, but `setdefault` gives them all the same result.
-            self._loaded[op] = self._loaded.get(op_id) or self._loaded.setdefault(op_id, self._load(op_id))
+            self._loaded[op] = self._loaded.get(op_id) or self._loaded.setdefault(op_id, self.load(op_id))
         return self._loaded[op]
 
     def signature(self, op: str) -> Signature:

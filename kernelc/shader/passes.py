@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Hashable, Iterator
 
 from ..diagnostics import Diagnostic, Span
@@ -13,13 +12,9 @@ from ..planning.targets import Target
 from ..planning.values import Record, Value
 from ..specialize.axes import Axes
 from ..specialize.program import PassProgram, Program, VariantProgram
-from .declarations import declaration_lines, declarations
+from .declarations import declarations
 from .template import TemplateLoader
 from .validation import Finding, Job
-
-
-def module_hash(wgsl: str) -> str:
-    return hashlib.sha256(wgsl.encode()).hexdigest()[:20]
 
 
 class PassShader:
@@ -34,9 +29,13 @@ class PassShader:
         self.template = loader.load(origin.source.shader.value, origin.source.shader.span)
         self.reads = dict(self._find_reads())
         """The node behind each name, or each namespace and member, that the template mentions."""
-        self._nodes = [*self.reads.values(), *origin.element_types.values(), *origin.lengths.values()]
+        self._nodes = [*self.reads.values(), *step.element_types.values(), *step.lengths.values()]
         self.axes = Axes(program, self._nodes)
         self._rendered: dict[Hashable, str] = {}
+
+    @property
+    def whereabouts(self) -> str:
+        return f"in variant `{self.variant.id}` of {self.program.signature.id}, pass `{self.step.id}`"
 
     def _find_reads(self) -> Iterator[tuple[tuple[str, ...], Node]]:
         scope, graph, paths = self.origin.scope, self.program.graph, self.template.reads
@@ -51,7 +50,7 @@ class PassShader:
 
     def scope(self, evaluate: Evaluator) -> dict[str, Value]:
         """The template's context."""
-        scope: dict[str, Value] = {"env": Record(wgsl=Record(resourceDeclarations=declarations(self.origin, evaluate)))}
+        scope: dict[str, Value] = {"env": Record(wgsl=Record(resourceDeclarations=declarations(self.step, evaluate)))}
         for (name, *members), node in self.reads.items():
             if members:
                 scope.setdefault(name, Record())[members[0]] = evaluate(node)
@@ -81,21 +80,22 @@ class PassShader:
             for binding in bindings
             if binding.port
             and "int64" in ports[binding.port].storage_dtypes
-            and evaluate(self.origin.element_types[binding.name]) == "vec2<u32>"
+            and evaluate(self.step.element_types[binding.name]) == "vec2<u32>"
         )
         return Job(wgsl, tuple(binding.buffer for binding in bindings), target.features, target.limits, opaque)
 
     def diagnose(self, finding: Finding, evaluate: Evaluator) -> Diagnostic:
         """A validator's finding, at the place that wrote the faulty WGSL."""
-        notes = [f"in variant `{self.variant.id}` of {self.program.signature.id}, pass `{self.step.id}`"]
+        notes = []
         trace = self.template.trace(self.scope(evaluate))
         lines = trace.text.split("\n")
         line = finding.line or next((n for n, text in enumerate(lines, 1) if "@workgroup_size" in text), 1)
         span: Span = trace.origin(line, finding.column or 1)
         text = lines[min(line, len(lines)) - 1].strip()
         if finding.line and text != span.source.line_text(span.line).strip():
-            notes.insert(0, f"the WGSL reads: {text[:200]}")
-        for declared, binding in declaration_lines(self.origin, evaluate):
-            if declared == text:
-                span = (binding.element_type or binding).span
+            notes.append(f"the WGSL reads: {text[:200]}")
+        bindings = self.origin.source.bindings
+        if text in (declared := declarations(self.step, evaluate).split("\n")[-len(bindings) :]):
+            binding = bindings[declared.index(text)]
+            span = (binding.element_type or binding).span
         return Diagnostic(finding.code, finding.message, span, notes=tuple(notes))

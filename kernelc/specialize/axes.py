@@ -14,9 +14,14 @@ from typing import NamedTuple
 from ..expression.evaluate import Evaluator
 from ..expression.graph import LAZY, Graph, Node
 from ..expression.types import BOOL, INT, LIST, STRING
+from ..limits import MAX_SPECIALIZATIONS
 from ..planning.targets import Target
 from ..planning.values import UNDEFINED, Value, from_host, show
 from .program import Nodes, Program
+
+
+class TooManyPointsError(Exception):
+    pass
 
 
 class Point(NamedTuple):
@@ -31,6 +36,7 @@ class Axes:
         self._program = program
         self._graph = program.graph
         self._below: dict[Node, Nodes | None] = {}
+        self._ends_left = 0
         found: set[Node] = set()
         self.open: list[Node] = []
         """The reads that depend on a size, or on anything else with many values."""
@@ -87,8 +93,9 @@ class Axes:
                 combinations *= len(self.values_of(axis) or ())
         return combinations > 2 * len(self.values_of(node) or ())
 
-    def points(self, guard: Node) -> Iterator[Point]:
+    def points(self, guard: Node, limit: int = MAX_SPECIALIZATIONS) -> Iterator[Point]:
         """Each combination that `guard` does not rule out. Only for a pass with no open read."""
+        self._ends_left = limit
         graph, targets = self._graph, self._program.targets
         target_input = next(filter(None, (graph.find_input(node, "target") for node in (guard, *self.nodes))), None)
         alike: dict[Nodes, list[Target]] = {}
@@ -104,6 +111,9 @@ class Axes:
     def _assignments(self, guard: Node, axes: list[Node]) -> Iterator[tuple[Value, ...]]:
         graph = self._graph
         if guard.is_exactly(False) or not axes:
+            self._ends_left -= 1  # Dead ends count too, or a guard could hide any amount of work.
+            if self._ends_left < 0:
+                raise TooManyPointsError
             yield from [()] * _is_satisfiable(graph, guard)
             return
         axis, *rest = axes
@@ -113,6 +123,18 @@ class Axes:
             narrowed = [node if axis.is_constant else graph.substitute(node, axis, fixed) for node in (guard, *rest)]
             for others in self._assignments(narrowed[0], narrowed[1:]):
                 yield (value, *others)
+
+
+def describe_axis(program: Program, axis: Node) -> str:
+    """As the manifest would spell it."""
+    if axis.op == "input":
+        kind, name = axis.value
+        return {"dtype": f"the dtype {name}", "target": "the target", "counter": "a repeat index"}.get(
+            kind, f"{kind}s.{name}"
+        )
+    formulas = program.origin.formulas if program.origin else []
+    pieces = (piece for formula in formulas for piece in formula.pieces() if axis in (piece.node, *piece.node.operands))
+    return axis.name or min((piece.text for piece in pieces), key=len, default="a condition")
 
 
 def _may_be_absent(attribute: Value) -> bool:

@@ -16,7 +16,8 @@ from .inputs import Inputs
 from .program import Nodes
 
 _RESERVED = frozenset(
-    ["shapes", "ranks", "tensorDtypes", "dtypes", "logicalDtypes", "present", "attrs", "args", "tunables", "repeat", "derive", "device", "env", "DISPATCH_FOLD_WIDTH", "constants", "source", "range", "loop", "namespace", "dict", "f16Ok"]
+    "shapes ranks tensorDtypes dtypes logicalDtypes present attrs args tunables repeat derive device env "
+    "DISPATCH_FOLD_WIDTH constants source range loop namespace dict f16Ok".split()
 ).union(FUNCTIONS, CONSTANTS)
 
 

@@ -90,6 +90,8 @@ class BodyLowering:
             number=next(self._context.serials),
             id=source.id,
             layout=_layout(source),
+            element_types=elements,
+            lengths=lengths,
             checks=checks,
             dispatch=self._apply("if", self._empty, (0, 0, 0), self._grid(source, scope)),
             checks_if_run=may_fail(
@@ -97,7 +99,7 @@ class BodyLowering:
             ),
             uniforms={name: tuple(packed for packed, _ in values) for name, values in fields.items()},
             checks_if_skipped=may_fail([self._apply("or", self._empty, self._apply("list", *unused))]),
-            origin=PassOrigin(source, scope, elements, lengths, profile),
+            origin=PassOrigin(source, scope, profile),
         )
 
     def _reference(self, written: Located, scope: Scope) -> Node:
@@ -186,12 +188,8 @@ class BodyLowering:
 def _layout(source: model.Pass) -> dict[str, Any]:
     def entry(binding: model.Binding) -> dict[str, Any]:
         fields = [{"name": field.name, "type": field.type, "offset": 4 * i} for i, field in enumerate(binding.fields)]
-        details = {
-            "port": binding.port,
-            "scratch": binding.scratch,
-            "fields": fields,
-            "size": -(-len(fields) // 4) * 16,
-        }
+        uniform = {"struct": binding.struct_name, "size": -(-len(fields) // 4) * 16, "fields": fields} if fields else {}
+        details = {"port": binding.port, "scratch": binding.scratch} | uniform
         return {"name": binding.name, "buffer": binding.buffer} | {
             key: value for key, value in details.items() if value
         }

@@ -22,9 +22,6 @@ class PassOrigin(NamedTuple):
     source: model.Pass
     scope: Scope
     """What its template sees."""
-    element_types: Mapping[str, Node]
-    lengths: Mapping[str, Node]
-    """Both by binding name."""
     profile: Mapping[str, Node]
 
 
@@ -34,6 +31,9 @@ class PassProgram(NamedTuple):
     id: str
     layout: Mapping[str, Any]
     """What a `PassLayout` is made from."""
+    element_types: Mapping[str, Node]
+    lengths: Mapping[str, Node]
+    """Both by binding name."""
     checks: Nodes
     dispatch: Node
     """Three counts. The pass is skipped if one is 0."""

@@ -1,4 +1,7 @@
-"""The imports, constants and names of a generated module. A manifest's text gets in only through `literal` and `name`."""
+"""The imports, constants and names of a generated module.
+
+A manifest's text gets into the code only as a quoted literal, or reduced to an identifier by `Names`.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,9 @@ from ...planning.values import UNDEFINED, Record, Value
 
 LINE_WIDTH = 120
 _RESERVED = frozenset(
-    ["inputs", "attrs", "args", "outputs", "target", "variant", "bound_attrs", "bound_args", "types", "shapes", "plain", "results", "missed", "found", "passes", "scratch", "module", "uniforms", "plan", "math", "struct", "read_module", "plain_size", "no_plan", "truthy", "SIGNATURE", "UNDEFINED", "Record", "Signature", "Plan", "Pass", "PassLayout", "Unrolled"]
+    "inputs attrs args outputs target variant bound_attrs bound_args types shapes plain results missed found passes "
+    "plan math struct read_module plain_size no_plan truthy SIGNATURE UNDEFINED Record Signature Plan Pass "
+    "PassLayout Unrolled".split()
 ).union(keyword.kwlist, dir(builtins), (builtin.function.__name__ for builtin in BUILTINS.values()))
 
 

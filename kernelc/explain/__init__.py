@@ -1,0 +1,1 @@
+"""`kernelc explain`: a request's plan, and the reason for each variant's verdict."""
