@@ -36,6 +36,7 @@ class Device:
 
         found = find_adapter(adapter)
         self.name: str = found.info["device"]
+        self.is_cpu: bool = found.info["adapter_type"] == "CPU"
         self.features = frozenset(name for name, known in WGPU_FEATURE_NAMES.items() if known in found.features)
         try:
             device = found.request_device_sync(required_features=[WGPU_FEATURE_NAMES[name] for name in self.features])
@@ -45,7 +46,7 @@ class Device:
         self.adapter_info = {
             "vendor": found.info["vendor"],
             "architecture": found.info["architecture"],
-            "isFallbackAdapter": found.info["adapter_type"] == "CPU",
+            "isFallbackAdapter": self.is_cpu,
         }
         self.thread = _ThreadState()
         self.bound: BoundedCache[object, Segments] = BoundedCache()

@@ -18,20 +18,20 @@ class Sequence:
     """Commands with their pipelines and bind groups made. It keeps their memory alive."""
 
     def __init__(self, device: Device, commands: Iterable[Command] = ()) -> None:
-        self._device = device
+        self.device = device
         self._queue = device.queue
         self._bind(commands)
 
     def _bind(self, commands: Iterable[Command]) -> None:
         self.commands = list(commands)
-        segments = self._device.bind(self.commands)
+        segments = self.device.bind(self.commands)
         self._segments = segments
         self._is_long = len(segments) == 1 and len(segments[0]) >= BATCH_STEPS // 4
         self._encoded: list[Handle] = []
 
     def run(self) -> None:
         """Queue the work, without waiting for it. Only a `Submit` command splits it over submissions."""
-        recording = self._device.thread.recording
+        recording = self.device.thread.recording
         if recording is not None:
             recording += self.commands
         elif self._is_long:
@@ -51,8 +51,8 @@ class Sequence:
 
     def time(self, repeats: int = 1) -> float:
         """Run `repeats` times back to back, and return the device's seconds for one run."""
-        if "timestamp-query" not in self._device.features:
-            raise DeviceError(f"{self._device.name} has no timestamp queries")
+        if "timestamp-query" not in self.device.features:
+            raise DeviceError(f"{self.device.name} has no timestamp queries")
         if repeats < 1:
             raise MisuseError(f"repeats must be at least 1, not {repeats}")
         return self._queue.time([step for segment in self._segments for step in segment] * repeats) / repeats
@@ -62,14 +62,14 @@ class Recording(Sequence):
     """Collects the ops that this thread runs in a `with` block, and submits them together at its end."""
 
     def __enter__(self) -> Self:
-        thread = self._device.thread
+        thread = self.device.thread
         self._enclosing, thread.recording = thread.recording, []
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        thread = self._device.thread
+        thread = self.device.thread
         commands, thread.recording = thread.recording or [], self._enclosing
         if error_type is None:
             self._bind(commands)
             self.run()
-            self._device.flush()
+            self.device.flush()

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from ..diagnostics import Report, Span
 from ..manifest.fields import Reader
 from ..manifest.located import Located, read_json
-from ..planning.dtypes import DTYPES
 from ..planning.errors import KernelcError
 from ..planning.plan import TensorType
+from .request import Request, read_request
 
 TUNING_VERSION = 1
 
@@ -36,18 +36,18 @@ class TunedChoice(NamedTuple):
     span: Span | None = None
 
     @property
+    def request(self) -> Request:
+        return Request(self.inputs, self.attrs, self.args, self.outputs)
+
+    @property
     def subject(self) -> str:
         """Equal for choices that are about the same request and target."""
-        return json.dumps([self.op, self.target, self.inputs, self.outputs, self.attrs, self.args], sort_keys=True)
+        return json.dumps([self.op, self.target, self.request.as_json()], sort_keys=True)
 
     def as_json(self) -> dict[str, Any]:
-        tensors = {
-            side: {name: {"dtype": dtype, "shape": list(shape)} for name, (dtype, shape) in ports.items()}
-            for side, ports in (("inputs", self.inputs), ("outputs", self.outputs))
-        }
         return {
             "op": self.op,
-            "request": tensors | {"attrs": self.attrs, "args": self.args},
+            "request": self.request.as_json(),
             "variant": self.variant,
             "tunables": self.tunables,
             "target": self.target,
@@ -82,34 +82,20 @@ def read_tuning(path: Path) -> list[TunedChoice]:
 def _read_choice(node: Located, reader: Reader) -> TunedChoice:
     optional = "tunables device microseconds defaultMicroseconds"
     fields = reader.fields(node, "a tuned choice", "op request variant target", optional)
-    request = reader.fields(fields.get("request"), "a request", "inputs outputs", "attrs args")
-
-    def tensors(side: str) -> dict[str, TensorType]:
-        return {name: read_tensor_type(entry, reader) for name, entry in reader.entries(request.get(side)).items()}
-
+    request = read_request(fields["request"], reader) if "request" in fields else Request({})
+    if any(None in tensor for tensor in request.outputs.values()):
+        reader.invalid(fields["request"], "every output of a tuned request needs `dtype` and `shape`")
     return TunedChoice(
         op=reader.text(fields.get("op")),
-        inputs=tensors("inputs"),
-        outputs=tensors("outputs"),
-        attrs=read_values(request.get("attrs"), reader),
-        args=read_values(request.get("args"), reader),
+        inputs=request.inputs,
+        outputs=request.outputs,
+        attrs=request.attrs,
+        args=request.args,
         variant=reader.text(fields.get("variant")),
-        tunables=read_values(fields.get("tunables"), reader),
+        tunables={name: value.plain() for name, value in reader.entries(fields.get("tunables")).items()},
         target=reader.text(fields.get("target")),
         device=reader.text(fields.get("device"), "an unnamed device"),
         microseconds=reader.number(fields.get("microseconds")),
         default_microseconds=reader.number(fields.get("defaultMicroseconds")),
         span=node.span,
     )
-
-
-def read_values(node: Located | None, reader: Reader) -> dict[str, Any]:
-    return {name: value.plain() for name, value in reader.entries(node).items()}
-
-
-def read_tensor_type(node: Located, reader: Reader) -> TensorType:
-    members = reader.entries(node)
-    if not members.keys() >= {"dtype", "shape"}:
-        reader.invalid(node, "a tensor needs `dtype` and `shape`")
-    sizes = reader.items(members.get("shape"), allow_empty=True)
-    return reader.choice(members.get("dtype"), DTYPES), tuple(reader.integer(size, 0) for size in sizes)

@@ -26,6 +26,7 @@ class Case:
     """By port, a `(dtype, shape)`, or None to ask for an output and have it inferred."""
     expected: Mapping[str, Array] = field(default_factory=dict)
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
+    tunables: Mapping[str, Any] = field(default_factory=dict)
 
 
 class NotRunError(KernelcError):

@@ -1,7 +1,7 @@
 """Reads `test.json`, and the parts of a case that `bench.json` shares with it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -11,29 +11,34 @@ import numpy as np
 from kernelc.diagnostics import Report
 from kernelc.manifest.fields import Reader
 from kernelc.manifest.located import Located, read_json
-from kernelc.planning.signature import Signature
+from kernelc.planning.dtypes import DTYPES
 from kernelc.runtime.layout import Array
-from kernelc.specialize.tuning import read_tensor_type, read_values
+from kernelc.specialize.request import MAX_REQUEST_FILE_BYTES, Request, read_request
 from kernelc.testing.case import Case, NotRunError, Tolerance
 
-MAX_CASE_FILE_BYTES = 64 << 20
+_TOLERANCES = ("tolerance", "relTolerance")
 
 
 @dataclass(frozen=True)
 class WrittenCase:
     """A case as its file has it. No array exists yet, so reading a file costs little whatever its shapes."""
 
-    name: str
-    place: str
-    request: dict[str, Any]
-    """`inputs` and `outputs` as `(dtype, shape)` by port, `attrs` and `args`: the keywords of `Library.plan`."""
-    entry: Mapping[str, Any]
+    request: Request
+    members: Mapping[str, Located] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        shapes = (f"{dtype}{list(shape)}".replace(" ", "") for dtype, shape in self.request.inputs.values())
+        return self.request.name or " ".join(shapes)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.members[key].plain() if key in self.members else default
 
 
-def read_cases(path: Path) -> tuple[list[WrittenCase], dict[str, Located]]:
+def read_case_file(path: Path) -> tuple[list[WrittenCase], dict[str, Located]]:
     """The cases, and the file's top-level members. Published files carry notes, so unknown keys are let be."""
     reader = Reader(Report())
-    document = read_json(path, max_bytes=MAX_CASE_FILE_BYTES)
+    document = read_json(path, max_bytes=MAX_REQUEST_FILE_BYTES)
     members = reader.entries(document)
     if "cases" not in members:
         reader.invalid(document, f"{path.name} needs a list of `cases`")
@@ -45,52 +50,53 @@ def read_cases(path: Path) -> tuple[list[WrittenCase], dict[str, Located]]:
 def _read_case(node: Located, reader: Reader) -> WrittenCase:
     members = reader.entries(node)
     _check_tolerances(members, reader)
-    request: dict[str, Any] = {kind: read_values(members.get(kind), reader) for kind in ("attrs", "args")}
     for side in ("inputs", "outputs"):
-        tensors = reader.entries(members.get(side))
-        request[side] = {name: read_tensor_type(tensor, reader) for name, tensor in tensors.items()}
-        for tensor in tensors.values():
-            _check_tolerances(reader.entries(tensor), reader)
-    return WrittenCase(
-        reader.text(members.get("name"), f"line {node.span.line}"), str(node.span), request, node.plain()
-    )
+        for tensor in reader.entries(members.get(side)).values():
+            parts = reader.entries(tensor)
+            _check_tolerances(parts, reader)
+            reader.entries(parts.get("data"))
+            reader.choice(parts.get("dtype"), DTYPES)
+            if not parts.keys() >= {"dtype", "shape"}:
+                reader.invalid(tensor, "a tensor needs `dtype` and `shape`")
+    return WrittenCase(read_request(node, reader, strict=False), members)
 
 
 def _check_tolerances(members: Mapping[str, Located], reader: Reader) -> None:
-    for key in ("tolerance", "relTolerance"):
+    for key in _TOLERANCES:
         reader.number(members.get(key))
 
 
-def with_data(written: WrittenCase, signature: Signature, fixtures: Any) -> Case:
+def with_data(written: WrittenCase, op: str, fixtures: Any) -> Case:
     """Make the arrays of a `test.json` case."""
-    entry, request = written.entry, written.request
-    inputs = dict(_arrays(written, "inputs", fixtures))
-    if missing := request["inputs"].keys() - inputs.keys():
+    request, given, wanted = written.request, written.get("inputs", {}), written.get("outputs", {})
+    inputs = dict(_arrays(given, fixtures))
+    if missing := request.inputs.keys() - inputs.keys():
         raise NotRunError(f"input `{min(missing)}` has no data")
     # The published formula of `fillFloat32` is not known, so values worked out from it do not apply to ours.
-    guessed = any(tensor["data"]["kind"] == "fillFloat32" for tensor in entry.get("inputs", {}).values())
-    expected = {} if guessed else dict(_arrays(written, "outputs", fixtures))
+    guessed = any(tensor["data"]["kind"] == "fillFloat32" for tensor in given.values())
+    expected = {} if guessed else dict(_arrays(wanted, fixtures))
+    common = {key: written.get(key) for key in _TOLERANCES if key in written.members}
     tolerances = {
         name: Tolerance(stated.get("relTolerance", 0), stated.get("tolerance", 0))
-        for name, tensor in entry.get("outputs", {}).items()
-        if (stated := {**entry, **tensor}).keys() & {"tolerance", "relTolerance"}
+        for name, tensor in wanted.items()
+        if (stated := common | tensor).keys() & _TOLERANCES
     }
-    outputs = {name: tensor for name, tensor in request["outputs"].items() if name not in inputs}
-    return Case(signature.id, inputs, request["attrs"], request["args"], outputs, expected, tolerances)
+    return Case(op, inputs, request.attrs, request.args, request.outputs, expected, tolerances, request.tunables)
 
 
-def _arrays(written: WrittenCase, side: str, fixtures: Any) -> Iterator[tuple[str, Array]]:
-    for name, (dtype, shape) in written.request[side].items():
-        data = written.entry[side][name].get("data")
+def _arrays(tensors: Mapping[str, Any], fixtures: Any) -> Iterator[tuple[str, Array]]:
+    for name, tensor in tensors.items():
+        data, dtype, shape = tensor.get("data"), tensor["dtype"], tuple(map(int, tensor["shape"]))
         if data is None:
             continue
         try:
             with np.errstate(over="ignore"):
-                yield name, _generate(data, dtype, prod(shape), fixtures).reshape(shape)
+                array = _generate(data, dtype, prod(shape), fixtures).reshape(shape)
         except KeyError as error:
             raise NotRunError(f"the data of `{name}` needs {error}") from None
         except (TypeError, ValueError, OverflowError) as error:
             raise NotRunError(f"the data of `{name}` cannot be read: {error}") from None
+        yield name, array
 
 
 _GENERATOR_KEYS = {

@@ -34,7 +34,8 @@ class _Draw:
     def between(self, low: float, high: float) -> Array:
         """Both ends are included. An unsigned dtype starts at 0."""
         if self.dtype.kind == "f":
-            return self.rng.integers(round(low / _GRAIN), round(high / _GRAIN), self.shape, np.int32, True) * _GRAIN
+            steps = self.rng.integers(round(low / _GRAIN), round(high / _GRAIN), self.shape, np.int16, True)
+            return np.asarray(steps * np.float32(_GRAIN))
         low = np.ceil(low) if self.dtype.kind == "i" else max(0, np.ceil(low))
         return self.rng.integers(int(low), int(high), self.shape, np.int64, True)
 
@@ -155,7 +156,7 @@ def random_inputs(
     seed: int = 0,
     given: Mapping[str, Array] | None = None,
 ) -> dict[str, Array]:
-    """Arrays of these types, but for those `given`. Raises `NotRunError` where no valid values exist, or none are known."""
+    """Arrays of these types, added to those `given`. Raises `NotRunError` where no valid values are known."""
     rng = np.random.default_rng(seed)
     rules = _RULES.get(signature.name, {}) if signature.domain == "ai.onnx" else {}
     rules = {name.lower(): rule for name, rule in rules.items()}

@@ -8,6 +8,7 @@ from kernelc.planning.plan import Plan
 from kernelc.planning.targets import Target, target_for_device
 from kernelc.runtime import Library
 from kernelc.runtime.layout import Array
+from kernelc.specialize.request import Request
 from kernelc.testing.case import Case, Tolerance
 from kernelc.testing.guarded import Observation, observe
 
@@ -31,7 +32,12 @@ def usable_targets(library: Library) -> list[Target]:
 
 
 def plan_case(library: Library, case: Case, target: Target, variant: str | None = None) -> Plan:
-    return library.plan(case.op, case.inputs, case.attrs, case.args, case.outputs, variant, target=target)
+    return library.plan(case.op, case.inputs, case.attrs, case.args, case.outputs, variant, case.tunables, target)
+
+
+def plan_request(library: Library, op: str, request: Request, target: Target) -> Plan:
+    inputs, attrs, args, outputs, tunables, variant, *_ = request
+    return library.plan(op, inputs, attrs, args, outputs, variant, tunables, target)
 
 
 def fingerprint(plan: Plan) -> Hashable:
