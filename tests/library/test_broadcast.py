@@ -73,6 +73,10 @@ SHAPE_PAIRS = [
     ((4, 343, 3), (3,)),
     ((2, 3, 9, 36), (2, 1, 1, 36)),
     ((130, 1), (1, 2)),
+    ((65539,), (65539,)),
+    ((21847, 3), (3,)),
+    ((13, 1), (1, 5059)),
+    ((3, 7, 3121), (7, 1)),
     ((2, 1, 2, 1, 3, 1, 2, 1), (3, 1, 2, 1, 2, 1, 3)),
 ]
 
@@ -167,7 +171,7 @@ def test_integer_powers_truncate():
 
 
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool", "int64"])
-@pytest.mark.parametrize("shapes", [[(3, 8)] * 3, [(2, 4), (1,), (2, 4)], [(3, 1, 1), (5, 1), (7,)]])
+@pytest.mark.parametrize("shapes", [[(3, 8)] * 3, [(2, 4), (1,), (2, 4)], [(3, 1, 1), (5, 1), (4371,)]])
 def test_where_broadcasts_all_three(shapes, dtype):
     condition, a, b = map(random_values, ["bool", dtype, dtype], shapes, range(3))
     check_variants("Where", {"condition": condition, "a": a, "b": b}, np.where(condition, a, b), **EXACT)
