@@ -14,36 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 from comparison import summary, trial
 from comparison.cases import Case, load_cases
-from comparison.method import microseconds_a_call
+from comparison.method import reach_full_clock
 from comparison.summary import Json
 
+from kernelc.bench import ceilings
 from kernelc.bundled import MANIFESTS
-from kernelc.runtime import Device, Dispatch, default_device
-
-COPY_BYTES = 64 << 20
-COPY_SHADER = """
-@group(0) @binding(0) var<storage, read> x: array<vec4<u32>>;
-@group(0) @binding(1) var<storage, read_write> y: array<vec4<u32>>;
-@compute @workgroup_size(256) fn main(@builtin(global_invocation_id) id: vec3<u32>) { y[id.x] = x[id.x]; }
-"""
-
-
-def copy_rate(device: Device) -> float:
-    """GB/s, read plus written, of a plain vec4 copy timed like the cases."""
-    source, target, marker = (device.allocate(size) for size in (COPY_BYTES, COPY_BYTES, 4))
-    device.write(source, np.random.default_rng(0).bytes(COPY_BYTES))
-    bindings = [("read-only-storage", source), ("storage", target)]
-    copy = device.prepare([Dispatch(COPY_SHADER, bindings, (COPY_BYTES // 16 // 256, 1, 1))])
-
-    def run(calls: int) -> None:
-        for _ in range(calls):
-            copy.run()
-        device.read([marker])
-
-    return 2 * COPY_BYTES / microseconds_a_call(run, budget=0.05) / 1e3
+from kernelc.runtime import default_device
 
 
 def build(folder: Path, cases: list[Case], *options: str) -> str:
@@ -78,6 +56,7 @@ def run_cases(cases: list[Case], options: trial.Options, jobs: int) -> Iterator[
         batch = list(zip(workers, cases[start : start + jobs], strict=False))
         wait([worker.start(trial.prepare, case, options) for worker, case in batch])
         for worker, _ in batch:
+            reach_full_clock()
             wait([worker.start(trial.time)])
         reports = [worker.start(trial.report) for worker, _ in batch]
         wait(reports)
@@ -156,8 +135,9 @@ def main(
             catalogs["tuned"] = build(Path(folder, "tuned"), cases, f"--tuning={tuning}")
         if specialized or variants or tunables:
             catalogs["specialized"] = None
-        run["copyRate"] = copy_rate(device)
-        click.echo(f"{device.name}: a plain copy of {COPY_BYTES >> 20} MiB moves {run['copyRate']:.0f} GB/s")
+        reach_full_clock()
+        run["copyRate"] = ceilings.copy_rate(device) / 1e9
+        click.echo(f"{device.name}: a plain copy moves {run['copyRate']:.0f} GB/s")
         for case in run_cases(cases, trial.Options(catalogs, not peer_from, variants, tunables), jobs):
             case["results"] |= {
                 key: old for key, old in earlier.get(case["name"], {}).items() if key.startswith("peer")

@@ -15,7 +15,7 @@ import click
 import numpy as np
 import onnx
 from comparison import networks, peer
-from comparison.method import microseconds_a_call, relative_error
+from comparison.method import microseconds_a_call, reach_full_clock, relative_error
 from comparison.networks import Arrays
 
 import kernelc
@@ -75,6 +75,7 @@ def time_ours(out: Path, feeds: Arrays, expected: Arrays) -> dict[str, Any]:
         repeated(sequence.run)(calls)
         model.device.read([marker])
 
+    reach_full_clock()
     return {
         "resident": microseconds_a_call(resident, RUN_BUDGET),
         "arrays": microseconds_a_call(repeated(lambda: model.run(feeds)), RUN_BUDGET),
@@ -93,6 +94,7 @@ def time_peer(subject: Subject, batch: int, settings: peer.Settings, feeds: Arra
         run.call()
         run.outputs()
 
+    reach_full_clock()
     return {
         "resident": microseconds_a_call(run.run, RUN_BUDGET),
         "arrays": microseconds_a_call(repeated(with_arrays), RUN_BUDGET),
@@ -112,9 +114,7 @@ def compare_runs(subject: Subject, batch: int, out: Path) -> None:
         click.echo(f"{subject.name}, batch {batch}, {label}: {json.dumps(result)}")
     for measure in ("resident", "arrays"):
         best = min(result[measure] for result in peers.values() if measure in result)
-        click.echo(
-            f"{subject.name}, batch {batch}, {measure}: {best:.0f} / {ours[measure]:.0f} us = {best / ours[measure]:.2f}x"
-        )
+        click.echo(f"{subject.name}, batch {batch}, {measure}: {best / ours[measure]:.2f}x")
     if ours["error"] > 1e-4:
         raise click.ClickException(f"{subject.name} is off by {ours['error']:.1e}")
 

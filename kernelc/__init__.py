@@ -10,9 +10,10 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from .runtime import Library
+    from .runtime.model import Model
 
 __version__ = "0.1.0"
-__all__ = ["KernelcError", "PlanError", "compile", "load"]
+__all__ = ["KernelcError", "PlanError", "compile", "load", "load_model"]
 
 
 def load(folder: str | PathLike[str]) -> Library:
@@ -21,6 +22,13 @@ def load(folder: str | PathLike[str]) -> Library:
     from .runtime import Library
 
     return Library(open_catalog(folder))
+
+
+def load_model(folder: str | PathLike[str]) -> Model:
+    """Open the output of `kernelc build --model`."""
+    from .runtime.model import Model
+
+    return Model.open(folder)
 
 
 def compile(*paths: str | PathLike[str], templates: Sequence[str | PathLike[str]] = ()) -> Library:

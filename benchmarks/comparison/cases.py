@@ -77,8 +77,10 @@ class Case:
         """The same computation under the peer's own op, where it lacks the standard one."""
         return replace(self, **self.peer)
 
-    def in_float32(self) -> "Case":
-        return replace(self, dtype="float32") if self.dtype == "float16" else self
+    def for_reference(self) -> "Case":
+        """In float32, and with BiasAdd, which ONNX Runtime lacks on the CPU, as the sum that it is."""
+        op = "Sum" if self.op == "com.microsoft.BiasAdd" else self.op
+        return replace(self, op=op, dtype="float32" if self.dtype == "float16" else self.dtype)
 
 
 def _compact(value: object) -> str:

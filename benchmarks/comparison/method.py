@@ -1,14 +1,36 @@
 """How both sides are timed and checked."""
 
+import functools
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kernelc.bench.ceilings import flop_rate
+from kernelc.runtime import default_device
+
 REPEATS = 3
+
+
+def _flop_rates(seconds: float) -> Iterator[float]:
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        flop_rate.cache_clear()
+        yield flop_rate(default_device(), "f32")
+
+
+@functools.cache
+def _full_flop_rate() -> float:
+    return max(_flop_rates(1))
+
+
+def reach_full_clock() -> None:
+    """An idle GPU drops its clock several times over, and takes longer than a timing to raise it again."""
+    wanted = 0.95 * _full_flop_rate()
+    any(rate >= wanted for rate in _flop_rates(2))
 
 
 def microseconds_a_call(run: Callable[[int], object], budget: float = 0.008) -> float:

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -13,6 +12,7 @@ import kernelc
 from comparison import peer
 from comparison.cases import Arrays, Case
 from comparison.method import microseconds_a_call, relative_error, tolerance
+from kernelc.bench.work import work_of
 from kernelc.onnx.compiler import compile_model
 from kernelc.onnx.graph import read_model
 from kernelc.onnx.program import Step
@@ -72,7 +72,7 @@ class Trial:
         self.rounded = {name: self._in_case_dtype(array) for name, array in self.expected.items()}
         self.contenders: dict[str, Contender] = {}
         self.results: dict[str, dict[str, Any]] = {}
-        self.work: dict[str, int] = {}
+        self.work: dict[str, float] = {}
         for label, folder in options.catalogs.items():
             try:
                 self._add_ours(label, _library(folder))
@@ -84,7 +84,7 @@ class Trial:
     def _reference(self) -> Arrays:
         """ONNX Runtime's CPU result, with float16 inputs widened to float32."""
         feeds = {name: x.astype(np.float32) if x.dtype == np.float16 else x for name, x in self.feeds.items()}
-        return peer.cpu_outputs(self.case.in_float32().model().SerializeToString(), feeds)
+        return peer.cpu_outputs(self.case.for_reference().model().SerializeToString(), feeds)
 
     def _in_case_dtype(self, array: Any) -> Any:
         return array.astype(np.float16) if array.dtype == np.float32 and self.case.dtype == "float16" else array
@@ -94,8 +94,8 @@ class Trial:
         (step,) = program.steps
         arrays = {port: self.feeds.get(tensor.name, tensor.constant) for port, tensor in step.tensors.items()}
         tensors = library.upload(step.request["op"], {port: arrays[port] for port in step.request["inputs"]})
-        self.work = {"bytes": sum(tensor.size for tensor in step.tensors.values()), "flops": _flops(step)}
-        self._enter(label, OurRun(library, step, tensors))
+        self._enter(label, ours := OurRun(library, step, tensors))
+        self.work = work_of(library.signature(step.request["op"]), ours.call, step.request["attrs"])._asdict()
         if label == "default":
             self._enter("unprepared", OurRun(library, step, tensors, prepared=False))
         if label == "specialized":
@@ -136,16 +136,6 @@ class Trial:
             error = relative_error(contender.outputs(), self.expected)
             self.results[label] |= {"error": error, "right": error <= tolerance(self.rounded)}
         return {**self.work, "results": self.results}
-
-
-def _flops(step: Step) -> int:
-    """Two for each multiply-add of a matrix product or convolution."""
-    op = step.request["op"].rpartition(".")[2]
-    first, *others = (shape for _, shape in step.request["inputs"].values())
-    count = math.prod(step.tensors[next(iter(step.request["outputs"]))].shape)
-    if op in ("MatMul", "Gemm", "MatMulNBits"):
-        return 2 * count * first[0 if step.request["attrs"].get("transA") else -1]
-    return 2 * count * math.prod(others[0][1:]) if op == "Conv" else 0
 
 
 _held: list[Trial] = []

@@ -17,7 +17,7 @@ from ..specialize.request import read_requests
 from ..specialize.shorthand import Shorthand
 from ..specialize.targets import parse_targets
 from ..specialize.tuning import read_tuning
-from . import options
+from . import model, options
 from .output import counted, print_diagnostics, progress, styled
 
 
@@ -27,6 +27,8 @@ from .output import counted, print_diagnostics, progress, styled
 @options.ops
 @options.request()
 @click.option("--requests", "request_files", multiple=True, type=options.FILE, help="A JSON file of requests to build.")
+@model.path
+@model.dims
 @options.targets
 @options.templates
 @options.tuning
@@ -42,6 +44,8 @@ def command(
     ops: tuple[str, ...],
     shorthand: Shorthand,
     request_files: tuple[Path, ...],
+    model_path: Path | None,
+    dims: model.Dims,
     targets: tuple[str, ...],
     templates: tuple[Path, ...],
     tuning: Path | None,
@@ -54,7 +58,10 @@ def command(
 
     Generic variants are built whole. Shape-specialized ones are built for --shape, for --requests, and for the
     requests.json, test.json and bench.json beside each manifest. --dtype keeps only those dtypes.
+
+    With --model, only what that ONNX model needs is built, with its static schedule and its weights.
     """
+    model.check_usage(model_path, dims, a_request=shorthand != Shorthand() or request_files, a_choice_of_ops=ops)
     started = time.perf_counter()
     settings = BuildOptions(
         targets=parse_targets(targets),
@@ -65,11 +72,15 @@ def command(
         requests=tuple(request for file in request_files for request in read_requests(file)[0]),
         tuned=tuple(read_tuning(tuning)) if tuning else (),
     )
+    compiled = model.for_build(model_path, dims, paths, settings) if model_path else None
+    manifests, settings = (compiled.manifests, compiled.settings) if compiled else (find_manifests(paths, ops), settings)
     with progress("Building") as advance:
-        result = build(find_manifests(paths, ops), settings, jobs or usable_cores(), not no_cache, advance)
-    publish(out, result.files)
+        result = build(manifests, settings, jobs or usable_cores(), not no_cache, advance)
+    publish(out, result.files | (compiled.files if compiled else {}))
     print_diagnostics(result.warnings)
     _summarize(result, settings, out, time.perf_counter() - started)
+    for line in compiled.summary if compiled else ():
+        click.echo(f"  {'model':<11} {line}")
 
 
 def _summarize(result: Build, settings: BuildOptions, out: Path, seconds: float) -> None:

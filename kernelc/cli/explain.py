@@ -20,14 +20,16 @@ from ..specialize.request import MAX_REQUEST_FILE_BYTES, read_request
 from ..specialize.shorthand import Shorthand
 from ..specialize.targets import parse_target
 from ..specialize.tuning import read_tuning
-from . import options
+from . import model, options
 from .output import print_error, styled
 
 
 @click.command()
-@click.argument("op")
+@click.argument("op", required=False)
 @options.request(options.variant, options.tunables)
 @click.option("--request", "request_file", type=options.FILE, help="A JSON request, or a list of them.")
+@model.path
+@model.dims
 @options.manifests
 @options.templates
 @click.option("--target", help="`default`, features joined by `+`, or a JSON device. Default: shader-f16.")
@@ -36,9 +38,11 @@ from .output import print_error, styled
 @click.option("--json", "as_data", is_flag=True, help="Print JSON.")
 @click.option("--wgsl", is_flag=True, help="Also show each pass's shader.")
 def command(
-    op: str,
+    op: str | None,
     shorthand: Shorthand,
     request_file: Path | None,
+    model_path: Path | None,
+    dims: model.Dims,
     manifests: Path | None,
     templates: tuple[Path, ...],
     target: str | None,
@@ -52,7 +56,18 @@ def command(
     \b
     kernelc explain Mod --shape 2,3,4 --shape 4
     kernelc explain Mod --shape a=2,3,4 --shape b=4 --dtype float32 --attr fmod=1 --wgsl
+    kernelc explain --model model.onnx --dim batch_size=1
     """
+    model.check_usage(model_path, dims, an_OP=op, a_request=shorthand != Shorthand() or request_file)
+    if model_path:
+        from .device_options import Source
+
+        ops = Source(manifests, templates, catalog, tuning, target).open().catalog
+        chosen = ops.target(parse_target(target).name) if target else ops.default_target
+        model.explain(model_path, dims, ops, chosen, as_data, wgsl)
+        return
+    if op is None:
+        raise click.UsageError("name an OP, or give --model")
     if request_file and shorthand != Shorthand():
         raise click.UsageError("give the request either as a file or as options")
     device = parse_target(target) if target else None

@@ -97,7 +97,6 @@ def bind(node: ir.Node, catalog: Catalog) -> Call:
         if slot.port is None:
             raise ModelError(f"its output `{slot.name}` is not supported")
         outputs[slot.port] = value
-    signature.bind_attributes({name: value for name, value in attrs.items() if name in node.attributes})
     return Call(node, signature, inputs, outputs, attrs)
 
 

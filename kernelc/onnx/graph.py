@@ -1,6 +1,7 @@
 """Reading a model, fixing its symbolic sizes, and asking what is known about its values."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from kernelc.planning.signature import suggestion
 
 Array = NDArray[Any]
 Dims = Mapping[str, int]
+
+MAX_SIZES = 256
 
 _UNREADABLE = (OSError, ValueError, TypeError, DecodeError, PassError, ir.serde.SerdeError)
 
@@ -82,6 +85,8 @@ def size_combinations(model: ir.Model, dims: Mapping[str, Sequence[int]]) -> lis
     if problems:
         raise ModelError("\n  ".join(["the model's sizes are not settled:", *problems]))
     choices = [dict.fromkeys(dims[name]) for name in users]
+    if (count := math.prod(map(len, choices))) > MAX_SIZES:
+        raise ModelError(f"the `--dim` options give {count:,} combinations of sizes, and a build takes {MAX_SIZES}")
     return [dict(zip(users, sizes, strict=True)) for sizes in itertools.product(*choices)]
 
 
@@ -91,6 +96,12 @@ def with_sizes(model: ir.Model, dims: Dims) -> ir.Model:
     for value in sized.graph.inputs:
         value.shape = ir.Shape([dims[size] if isinstance(size, str) else size for size in dimension_names(value)])
     return sized
+
+
+def uses_float16(model: ir.Model) -> bool:
+    graph, half = model.graph, ir.DataType.FLOAT16
+    casts = (node.attributes.get_int("to") for node in graph if node.op_type == "Cast")
+    return half in casts or any(value.dtype == half for value in (*graph.inputs, *graph.initializers.values()))
 
 
 def op_id(node: ir.Node) -> str:

@@ -99,7 +99,7 @@ def test_other_vendors_ops_get_their_shapes_from_the_library():
 
 
 def test_outputs_may_be_inputs_constants_or_views_of_each_other():
-    text = "(float[2, 3] x) => (x, s, a, b) { s = Shape(x) a = Neg(x) b = Flatten<axis = 0>(a) }"
+    text = "(float[2, 3] x) => (float[2, 3] x, s, a, b) { s = Shape(x) a = Neg(x) b = Flatten<axis = 0>(a) }"
     assert_matches_cpu(parse(text))
 
 
