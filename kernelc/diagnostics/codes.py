@@ -62,3 +62,17 @@ class Code(StrEnum):
     REQUEST_REFUSED = "request-refused"
 
     # Check
+    UNREACHABLE_VARIANT = "unreachable-variant"
+    SHADOWED_VARIANT = "shadowed-variant"
+    UNREACHABLE_DTYPE = "unreachable-dtype"
+    ALWAYS_RAISES = "always-raises"
+    UNUSED_DERIVE = "unused-derive"
+    UNUSED_BINDING = "unused-binding"
+    UNUSED_TUNABLE = "unused-tunable"
+    INVALID_UNIFORM = "invalid-uniform"
+    INVALID_DISPATCH = "invalid-dispatch"
+    INVALID_LENGTH = "invalid-length"
+    PLAN_FAILS = "plan-fails"
+    PARTIAL_WRITE = "partial-write"
+    FOLD_MISMATCH = "fold-mismatch"
+    WORKGROUP_SIZE_MISMATCH = "workgroup-size-mismatch"

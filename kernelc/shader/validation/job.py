@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kernelc.diagnostics import Code
+from ...diagnostics import Code
 
 
 @dataclass(frozen=True, slots=True)

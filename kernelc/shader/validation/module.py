@@ -10,6 +10,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ..wgsl import blank_comments
+
+_WORKGROUP_SIZE = re.compile(r"@\s*workgroup_size\s*\(((?:[^()]|\([^()]*\))*)\)[^{};]*?\bfn\s+main\b")
 _BRACE = re.compile(r"[{}]")
 _FUNCTION = re.compile(r"\bfn\s+(\w+)")
 _CONSTANT = re.compile(r"(?:const|override)\s+(\w+)\s*(?::\s*([^=;]+?))?\s*=\s*([^;]+);")
@@ -41,6 +44,11 @@ class Integer(NamedTuple):
     """Whether it is a `u32` or `i32`. An abstract integer may yet become a float."""
 
 
+class WorkgroupSize(NamedTuple):
+    counts: tuple[int | None, ...]
+    offset: int
+
+
 class Layout(NamedTuple):
     size: int
     align: int
@@ -62,6 +70,19 @@ class Module:
         self.lines = code.split("\n")
         self._values: dict[str, Integer | None] = {}
         self._layouts: dict[str, Layout | None] = {}
+
+    @classmethod
+    def of(cls, wgsl: str) -> "Module":
+        return cls(blank_comments(wgsl))
+
+    @functools.cached_property
+    def workgroup_size(self) -> WorkgroupSize | None:
+        """That of `main`."""
+        attribute = _WORKGROUP_SIZE.search(self.code)
+        if attribute is None:
+            return None
+        counts = map(self.integer, split_arguments(attribute[1]))
+        return WorkgroupSize(tuple(count.value if count else None for count in counts), attribute.start())
 
     def times_declared(self, name: str) -> int:
         """How many declarations, parameters and struct members have this name."""

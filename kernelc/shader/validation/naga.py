@@ -8,15 +8,14 @@ from pathlib import Path
 
 from cffi import FFI
 
-from kernelc.planning.errors import KernelcError
-
+from ...planning.errors import KernelcError
 from . import null_driver
 from .webgpu import FUNCTIONS, Implementation
 
 _EXTRA_DECLARATIONS = """
     WGPUShaderSourceWGSL WGPUInstanceExtras WGPUNativeSType WGPUNativeFeature
     WGPUShaderStage_Compute WGPUInstanceBackend_Primary WGPUInstanceFlag_DiscardHalLabels
-""".split()  # noqa: SIM905
+""".split()
 
 _ENABLE = re.compile(r"enable\s+([\w\s,]+);")
 _POSITION = re.compile(r"┌─ \S*:(\d+):(\d+)")

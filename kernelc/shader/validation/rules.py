@@ -9,9 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 
-from kernelc.diagnostics import Code
-from kernelc.shader.wgsl import blank_comments
-
+from ...diagnostics import Code
 from .job import Finding, Job
 from .module import Module, round_up, split_arguments
 
@@ -34,7 +32,6 @@ _SUBGROUP_USE = re.compile(
     r"|@\s*builtin\s*\(\s*(subgroup_size|subgroup_invocation_id|subgroup_id|num_subgroups)\b"
 )
 _ENABLE_SUBGROUPS = re.compile(r"enable\s[\w\s,]*?\b(subgroups)\b")
-_WORKGROUP_SIZE = re.compile(r"@\s*workgroup_size\s*\(((?:[^()]|\([^()]*\))*)\)[^{};]*?\bfn\s+main\b")
 _WORKGROUP_VARIABLE = re.compile(r"var\s*<\s*workgroup\s*>\s*(\w+)\s*:([^;]+);")
 _ARITHMETIC_BEFORE = re.compile(r"(?:[*/%]|[\w)\]]\s*[+-])\s*-?\s*$")
 _ARITHMETIC_AFTER = re.compile(r"\s*[-+*/%]")
@@ -44,7 +41,7 @@ _OPERATOR_AFTER = re.compile(r"\s*(?:[-+*/%^|&<>.\[]|[=!]=)")
 
 def own_findings(job: Job) -> list[Finding]:
     """The faults of a job whose limits are all given."""
-    module = Module(blank_comments(job.wgsl))
+    module = Module.of(job.wgsl)
     return [_locate(fault, job.wgsl) for rule in _RULES for fault in rule(job, module)]
 
 
@@ -109,15 +106,15 @@ def _subgroups(job: Job, module: Module) -> Iterator[_Fault]:
 
 
 def _workgroup_size(job: Job, module: Module) -> Iterator[_Fault]:
-    attribute = _WORKGROUP_SIZE.search(module.code)
+    attribute = module.workgroup_size
     if attribute is None:
         return
-    sizes = [known.value if (known := module.integer(text)) else 1 for text in split_arguments(attribute[1])]
+    sizes = [count or 1 for count in attribute.counts]
     demands = dict(zip(("WorkgroupSizeX", "WorkgroupSizeY", "WorkgroupSizeZ"), sizes, strict=False))
     for suffix, size in (demands | {"InvocationsPerWorkgroup": math.prod(sizes)}).items():
         if size > (limit := job.limits[f"maxCompute{suffix}"]):
             message = f"a workgroup size of {size} exceeds maxCompute{suffix} ({limit})"
-            yield Code.WORKGROUP_SIZE, message, attribute.start()
+            yield Code.WORKGROUP_SIZE, message, attribute.offset
             return
 
 

@@ -10,10 +10,9 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import IO, Self, cast
 
-from kernelc.diagnostics import Code
-from kernelc.planning.errors import KernelcError
-from kernelc.planning.targets import DEFAULT_LIMITS
-
+from ...diagnostics import Code
+from ...planning.errors import KernelcError
+from ...planning.targets import DEFAULT_LIMITS
 from .job import Finding, Job
 from .rules import own_findings
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernelc.planning.errors import KernelcError
+from ...planning.errors import KernelcError
 
 Limits = tuple[tuple[str, int], ...]
 
@@ -18,7 +18,7 @@ FUNCTIONS = """
     wgpuAdapterHasFeature wgpuAdapterRequestDevice wgpuDeviceCreateShaderModule
     wgpuDeviceCreateBindGroupLayout wgpuDeviceCreatePipelineLayout wgpuDeviceCreateComputePipeline
     wgpuShaderModuleRelease wgpuComputePipelineRelease
-""".split()  # noqa: SIM905
+""".split()
 
 _BUFFER_TYPES = {"uniform": "Uniform", "storage": "Storage", "read-only-storage": "ReadOnlyStorage"}
 

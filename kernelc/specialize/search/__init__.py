@@ -10,18 +10,19 @@ devices     targets that flip a manifest's tests of the device
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
 
 from ...planning.errors import PlanError
-from ..axes import Axes, Point
-from ..program import PassProgram, Program, VariantProgram
+from ...planning.targets import Target
+from ...planning.values import Value
+from ..axes import Axes
+from ..program import Nodes, PassProgram, Program, VariantProgram
 from ..request import Request
-from ..resolve import Resolver
-from .space import State
+from .space import TARGET, State
 from .survey import Reached, Survey
 
-__all__ = ["Reached", "Survey", "find_requests", "request_for_module"]
+__all__ = ["Reached", "Survey", "find_module_request", "find_requests"]
 
 _SMALL_ENOUGH = 2**13
 _EFFORT_FOR_MODULE = 300
@@ -63,15 +64,21 @@ def _elements(survey: Survey, state: State) -> int:
     return sum(map(prod, survey.shapes(state)))
 
 
-def request_for_module(survey: Survey, variant: VariantProgram, axes: Axes, point: Point) -> Reached | None:
-    """The smallest request found that needs the module at `point`, and that nothing else refuses."""
-    wishes = survey.at_point(variant, axes, point.values, point.targets)
-    state = survey.within(variant, *wishes, effort=_EFFORT_FOR_MODULE)
-    if state is None:
+def find_module_request(
+    program: Program, variant: VariantProgram, step: PassProgram, key: Nodes, values: Sequence[Value], target: Target
+) -> Request | None:
+    """The smallest request found whose plan on `target` has this pass with these values of its key."""
+    survey = Survey(program)
+    wishes = [survey.equals(survey.space.node(TARGET), target.name), *map(survey.equals, key, values)]
+
+    def needs_module(state: State) -> bool:
+        try:
+            passes = survey.resolve(state).passes
+        except PlanError:
+            return False
+        return any(found.program is step and tuple(map(found.evaluate, key)) == tuple(values) for found in passes)
+
+    state = survey.within(variant, *wishes, *survey.entered(variant, step), effort=_EFFORT_FOR_MODULE)
+    if state is None or not needs_module(state):
         return None
-    reached = survey.reached(variant, survey.smallest(state, [survey.apply("and", *wishes), survey.wins(variant)]))
-    try:
-        Resolver(survey.program, reached.request, reached.target).resolve()
-    except PlanError:
-        return None
-    return reached
+    return survey.space.request(survey.smallest(state, [survey.wins(variant)], needs_module))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
 from random import Random
 
@@ -28,13 +28,17 @@ _MAX_SHRINK_TRIALS = 400
 class Search:
     """A search is repeatable: its randomness is seeded, and its effort is counted in moves, not seconds."""
 
-    def __init__(self, program: Program, seeds: Iterable[Request] = ()) -> None:
+    def __init__(self, program: Program, seeds: Iterable[Request] = (), only_valid: bool = True) -> None:
+        """Unless `only_valid`, a request may fail in the manifest's derives or be too large for the device."""
         self.program = program
         self.space = Space(program)
         self.moves = 0
         self._random = Random(0)
         self._computed = (*(node for found in program.inferences for node in found.checks), *program.checks)
+        self.byte_limit = self.space.node(Input("byteLimit"))
         self._bindable = [self._fits(name) for name in program.signature.ports]
+        if not only_valid:
+            self._computed, self._bindable = (), []
         self.seeds = list(filter(None, map(self.space.state_of, seeds)))
         self.not_empty = self.apply(
             "or",
@@ -59,18 +63,22 @@ class Search:
         )
 
     def _fits(self, port: str) -> Node:
-        within = self.apply("<=", self.bytes(port), self.space.node(Input("byteLimit")))
+        within = self.apply("<=", self.bytes(port), self.byte_limit)
         return self.apply("or", self.apply("is undefined", self.shape(port)), within)
 
     def wins(self, variant: VariantProgram) -> Node:
         """True when the variant is the one that is chosen."""
-        ways, rivals_refuse = [], []
+        ways: list[Node] = []
+        rivals_refuse: list[Node] = []
         for index, condition in self.program.choices:
             if self.program.variants[index] is variant:
                 ways.append(self.apply("and", condition, *rivals_refuse))
             else:
                 rivals_refuse.append(self.apply("not", condition))
         return self.apply("or", *ways, False)
+
+    def any_state(self) -> State:
+        return self.space.random_state(self._random)
 
     def meets(self, state: State, goal: Goal) -> bool:
         """Whether the request is valid, a device can bind it, and the goal holds."""
@@ -82,7 +90,7 @@ class Search:
             return None
         end, attempt = self.moves + effort, 0
         while self.moves < end:
-            start = starts[attempt % len(starts)] if starts else self.space.random_state(self._random)
+            start = starts[attempt % len(starts)] if starts else self.any_state()
             if found := self._walk(start, goal, min(_MOVES_PER_START, end - self.moves)):
                 return found
             attempt += 1
@@ -101,7 +109,7 @@ class Search:
             return self.program.graph.const(False), True
 
     def _walk(self, state: State, goal: Goal, moves: int, kept: Input | None = None) -> State | None:
-        """Repair what is unmet, one variable at a time. The variable that the goal last needed is spared if it can be."""
+        """Repair what is unmet, one variable at a time, sparing if it can the one that the wish last changed."""
         seen = {tuple(state.variables.values())}
         preferences: dict[Node, list[Node]] = {}
         for _ in range(moves):
@@ -128,16 +136,18 @@ class Search:
         except LimitError:
             return
 
-    def smallest(self, state: State, goal: Goal, small_enough: int = 0) -> State:
-        """A request that meets the goal, and that no simplification improves or that has few enough elements."""
+    def smallest(
+        self, state: State, goal: Goal, keeps: Callable[[State], bool] = lambda _: True, small_enough: int = 0
+    ) -> State:
+        """Simplify a request for as long as it meets the goal, `keeps` allows it and it is not small enough."""
         trials, improved = 0, True
-        while improved and self._cost(state)[1] > small_enough:
+        while improved and self.cost(state)[1] > small_enough:
             improved = False
             for changes in self._simplifications(state):
                 if (trials := trials + 1) > _MAX_SHRINK_TRIALS:
                     return state
                 simpler = self._walk(state.changed(changes), goal, _MOVES_AFTER_SHRINKING, next(iter(changes)))
-                if simpler and self._cost(simpler) < self._cost(state):
+                if simpler and self.cost(simpler) < self.cost(state) and keeps(simpler):
                     state, improved = simpler, True
                     break
         return state
@@ -146,7 +156,7 @@ class Search:
         """Those of every tensor of a valid request."""
         return [shape for name in self.program.signature.ports if (shape := state(self.shape(name))) is not UNDEFINED]
 
-    def _cost(self, state: State) -> tuple[float, ...]:
+    def cost(self, state: State) -> tuple[float, ...]:
         shapes, defaults = self.shapes(state), self.space.defaults
         unusual = [
             v for variable, v in state.variables.items() if variable.kind != "shape" and v != defaults.get(variable)

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...expression.graph import Input, Node
+from ...expression.types import LIST, NUMBER
 from ...planning.checks import MAX_RANK
 from ...planning.targets import Target
 from ...planning.values import UNDEFINED, Value
 from ..axes import Axes
-from ..program import Program, VariantProgram
+from ..program import PassProgram, Program, RepeatProgram, VariantProgram
 from ..request import Request
+from ..resolve import Resolution, Resolver
 from .solver import Goal, Search
 from .space import TARGET, State
 
@@ -73,10 +75,13 @@ class Survey(Search):
         found += [(state, goal)] if state else []
         return state
 
-    def at_point(self, variant: VariantProgram, axes: Axes, values: Iterable[Value], targets: Iterable[Target]) -> Goal:
-        """The wishes for a request that needs the module with these values of its axes, on one of `targets`."""
-        on_target = self.apply("in", self.space.node(TARGET), tuple(target.name for target in targets))
-        return [on_target, *map(self.equals, axes.nodes, values)]
+    def entered(self, variant: VariantProgram, step: PassProgram) -> list[Node]:
+        """Wishes that the repeat groups around a pass take a turn."""
+        return [
+            self.apply("<", group.counter, group.times)
+            for group, passes in groups(variant.steps)
+            if step.number in passes
+        ]
 
     def equals(self, node: Node, value: Value) -> Node:
         if value is UNDEFINED:
@@ -99,6 +104,23 @@ class Survey(Search):
             if state and state.attempt(wins) is True:
                 self.found[variant].append((state, [wish, wins]))
                 return
+
+    def is_possible(self, wish: Node) -> bool:
+        """Whether a quick search finds the wish to hold for some request that the op accepts."""
+        if any(state.attempt(wish) is True for found in self.found.values() for state, _ in found):
+            return True
+        state = self.solve([wish, self._accepted], self._pool[::-1], _EFFORT_TO_VARY)
+        self._file(state, wish)
+        return state is not None
+
+    def extremes(self, node: Node, large: int) -> list[Node]:
+        """Wishes that a size, or a shape's element count, be 0, 1 or large."""
+        size = self.apply("numel", node) if node.type.only(LIST) else node
+        return (
+            [self.equals(size, 0), self.equals(size, 1), self.apply(">=", size, large)]
+            if size.type.kinds & NUMBER
+            else []
+        )
 
     def vary(self, variant: VariantProgram, wishes: Iterable[Node]) -> None:
         for wish in wishes:
@@ -147,3 +169,17 @@ class Survey(Search):
 
     def reached(self, variant: VariantProgram, state: State) -> Reached:
         return Reached(variant, self.space.request(state), self.space.targets[state.variables[TARGET]])
+
+    def resolve(self, state: State) -> Resolution:
+        """The plan, worked out afresh as `explain` would. Raises PlanError."""
+        target = self.space.targets[state.variables[TARGET]]
+        return Resolver(self.program, self.space.request(state), target).resolve()
+
+
+def groups(steps: Iterable[PassProgram | RepeatProgram]) -> Iterator[tuple[RepeatProgram, set[int]]]:
+    """Each repeat group, with the numbers of the passes in it."""
+    for step in steps:
+        if isinstance(step, RepeatProgram):
+            inner = list(groups(step.steps))
+            numbers = {member.number for member in step.steps if isinstance(member, PassProgram)}
+            yield from [(step, numbers.union(*(passes for _, passes in inner))), *inner]

@@ -1,0 +1,123 @@
+"""Checks one manifest: loads it, searches for requests, and applies each rule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..diagnostics import Code, CompileError, Diagnostic, Report, Source, Span
+from ..manifest.digests import verify_digests
+from ..manifest.discovery import data_path, template_roots
+from ..manifest.loader import load_manifest
+from ..manifest.model import Manifest
+from ..planning.errors import LimitError
+from ..planning.targets import Target
+from ..shader.specializer import Specializer
+from ..shader.template import TemplateLoader
+from ..shader.validation import Validator
+from ..specialize.lower import lower
+from ..specialize.program import VariantProgram
+from ..specialize.request import Request, read_cases, read_requests
+from ..specialize.search import Survey
+from ..specialize.search.devices import with_flipped_devices
+from .coverage import Coverage, measure
+from .grids import check_grids
+from .plans import check_plans
+from .reachability import check_dtypes, check_reachability
+from .silencing import without_silenced
+from .subject import Subject
+from .unused import check_idle_bindings, check_unused
+from .writes import check_writes
+
+_LARGE_SIZE = 2**16
+
+
+class CheckOptions(NamedTuple):
+    targets: Sequence[Target]
+    flip_devices: bool = True
+    templates: Sequence[Path] = ()
+    shaders: bool = True
+    coverage: bool = False
+    """Whether to go on until the coverage report is complete."""
+
+
+class CheckedOp(NamedTuple):
+    diagnostics: list[Diagnostic]
+    coverage: Coverage | None = None
+    """None if errors kept the search from running."""
+    modules: int = 0
+
+
+def check_op(options: CheckOptions, path: Path, validator: Validator) -> CheckedOp:
+    report, checked = Report(), CheckedOp([])
+    manifest = load_manifest(path, report)
+    if manifest is None:
+        return CheckedOp(list(report))
+    verify_digests(path, report)
+    try:
+        checked = _examine(manifest, options, validator, report)
+    except CompileError as error:
+        report.extend(error.diagnostics)
+    except LimitError as error:
+        report.error(Code.LIMIT_EXCEEDED, str(error), Span(Source(path, "")))
+    return checked._replace(diagnostics=without_silenced(report, manifest.document))
+
+
+def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, report: Report) -> CheckedOp:
+    targets = with_flipped_devices(manifest, options.targets) if options.flip_devices else options.targets
+    program = lower(manifest, targets, report)
+    is_sound = not report.failed
+    # Even when shaders are not checked, templates that are at hand show which derives are used.
+    loader = TemplateLoader(template_roots(manifest.path, options.templates))
+    specializer = Specializer(program, loader, report if options.shaders else Report())
+    if not is_sound:
+        return CheckedOp([])
+    survey = Survey(program, _declared_requests(manifest.path, report))
+    survey.explore()
+    subject = Subject(program, survey, specializer.shaders, report)
+    check_unused(subject)
+    check_reachability(subject, options.flip_devices)
+    check_dtypes(subject)
+    if not options.shaders:
+        subject = subject._replace(shaders={})
+    for variant in subject.reached():
+        if options.coverage or (options.shaders and not specializer.is_generic(variant)):
+            _vary_shaders(subject, variant)
+    for rule in (check_writes, check_plans, check_grids, check_idle_bindings):
+        rule(subject)
+    modules = _validate_shaders(subject, specializer, validator) if options.shaders else 0
+    return CheckedOp([], measure(subject, options.coverage), modules)
+
+
+def _declared_requests(manifest: Path, report: Report) -> Iterator[Request]:
+    """None is needed, but each is one more place for the search to start from."""
+    for kind in ("requests", "test"):
+        if (path := data_path(manifest, kind)).is_file():
+            try:
+                yield from read_requests(path)[0] if kind == "requests" else read_cases(path)
+            except CompileError as error:
+                report.extend(error.diagnostics)
+
+
+def _vary_shaders(subject: Subject, variant: VariantProgram) -> None:
+    """Find requests for the many texts of a variant's shaders."""
+    survey = subject.survey
+    survey.vary(variant, [*survey.dtypes().values(), *survey.ranks(), *survey.sizes()])
+    for shader in filter(None, (subject.shaders.get(step.number) for step in variant.passes)):
+        survey.vary(variant, survey.axis_values(shader.axes))
+        for read in shader.axes.open:
+            for wish in survey.extremes(read, _LARGE_SIZE):
+                survey.within(variant, wish)
+
+
+def _validate_shaders(subject: Subject, specializer: Specializer, validator: Validator) -> int:
+    """Every module of the generic variants, and of the others those that the search reached, the smallest first."""
+    survey = subject.survey
+    specializer.add_generic()
+    for variant in subject.reached():
+        if not specializer.is_generic(variant):
+            found = survey.found[variant.id]
+            for state in sorted([survey.smallest(*found[0]), *(state for state, _ in found)], key=survey.cost):
+                specializer.add_request(survey.space.request(state))
+    return len(specializer.finish(validator).texts)

@@ -1,0 +1,154 @@
+"""Formulas that fail after their variant is chosen, when no other variant gets a chance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..diagnostics import Code, Severity, Span
+from ..expression.graph import Node, walk
+from ..expression.types import NUMBER
+from ..planning.errors import FormulaError, PlanError
+from ..specialize.program import PassProgram, VariantProgram
+from ..specialize.search import Survey
+from ..specialize.search.space import State
+from ..specialize.search.survey import groups
+from .subject import Subject, pass_origin, variant_origin
+
+_DIVISIONS = ("/", "//", "%", "ceilDiv")
+
+
+class _Site(NamedTuple):
+    """A formula of a variant's body that might fail."""
+
+    code: Code
+    node: Node
+    span: Span
+
+
+def check_plans(subject: Subject) -> None:
+    survey = subject.survey
+    possible: dict[Node, bool] = {}
+    for variant in subject.reached():
+        sites = [site for site in _sites(subject, variant) if site.node.fails]
+        for wish in dict.fromkeys(_hazards(survey, sites)):
+            # Most hazards are ruled out by the op's own guards, and then once is enough for all its variants.
+            if wish not in possible:
+                possible[wish] = survey.is_possible(survey.apply("and", wish, survey.not_empty))
+            if possible[wish]:
+                survey.within(variant, wish, survey.not_empty, effort=40)
+        _report_failures(subject, variant, sites)
+
+
+def _sites(subject: Subject, variant: VariantProgram) -> Iterator[_Site]:
+    source = variant_origin(variant).source
+    for step in variant.passes:
+        for derive in pass_origin(step).scope.derives.values():
+            yield _Site(Code.PLAN_FAILS, derive.value.node, derive.value.span)
+    for scratch, written in zip(variant.scratch, source.intermediates, strict=True):
+        yield _Site(Code.PLAN_FAILS, (scratch.shape.operands or [scratch.shape])[0], written.shape.span)
+    for group, _ in groups(variant.steps):
+        yield _Site(Code.PLAN_FAILS, group.times, source.span)
+    for step in variant.passes:
+        yield from _pass_sites(subject, step)
+
+
+def _pass_sites(subject: Subject, step: PassProgram) -> Iterator[_Site]:
+    origin = pass_origin(step)
+    for binding in origin.source.bindings:
+        if binding.length:
+            length = step.lengths[binding.name]
+            yield _Site(
+                Code.INVALID_LENGTH, length.operands[0] if length.op == "computed" else length, binding.length.span
+            )
+    counts = [node for node in walk([step.dispatch]) if node.op == "asInteger"]
+    for axis, formula in origin.source.dispatch.items():
+        value = subject.formula(formula, step)
+        yield from (
+            _Site(Code.INVALID_DISPATCH, n, formula.span) for n in counts if n.operands[0] is value and axis in "xyz"
+        )
+    yield _Site(Code.INVALID_DISPATCH, step.dispatch, next(iter(origin.source.dispatch.values())).span)
+    for binding in origin.source.bindings:
+        for field, node in zip(binding.fields, step.uniforms.get(binding.name, ()), strict=True):
+            yield _Site(Code.INVALID_UNIFORM, node, (field.value or field.default or field).span)
+    for check in step.checks_if_run:
+        if not _is_buffer_limit(subject.survey, check):
+            names = {node.value for node in walk([check]) if node.is_constant and isinstance(node.value, str)}
+            binding = next((b for b in origin.source.bindings if {b.name, b.port} & names), origin.source.bindings[0])
+            is_length = binding.length and any("needs" in name for name in names)
+            yield _Site(Code.INVALID_LENGTH if is_length else Code.PLAN_FAILS, check, binding.span)
+    for check in step.checks:
+        yield _Site(Code.PLAN_FAILS, check, origin.source.span)
+
+
+def _is_buffer_limit(survey: Survey, check: Node) -> bool:
+    """A scratch buffer too large for the device is a refusal, like a tensor too large."""
+    return bool(check.inputs & survey.byte_limit.inputs)
+
+
+def _hazards(survey: Survey, sites: list[_Site]) -> Iterator[Node]:
+    """Conditions under which one of the sites might fail."""
+    apply = survey.apply
+
+    def not_a_count(value: Node) -> list[Node]:
+        return [apply("not", apply("is integer", value)), apply("<", value, 0)]
+
+    for node in walk(site.node for site in sites):
+        match node.op, node.operands:
+            case "asInteger", (value, low, high, _):
+                yield from (apply("not", apply("is integer", value)), apply("<", value, low), apply(">", value, high))
+            case "foldedGrid", (value, *_):
+                yield from not_a_count(value)
+            case "asScratchShape", (shape, _):
+                for size in shape.operands if shape.op == "list" else [shape] * shape.type.only(NUMBER):
+                    yield from not_a_count(size)
+            case "or", (condition, refusal) if refusal.op == "refuse":
+                yield apply("not", condition)
+            case op, (_, divisor) if op in _DIVISIONS:
+                yield apply("==", divisor, 0)
+
+
+def _report_failures(subject: Subject, variant: VariantProgram, sites: list[_Site]) -> None:
+    survey = subject.survey
+    fallback = _Site(Code.PLAN_FAILS, survey.not_empty, variant_origin(variant).source.span)
+
+    def failure(state: State) -> tuple[_Site, str] | None:
+        if not any(isinstance(state.attempt(site.node), FormulaError) for site in sites) and not any(
+            groups(variant.steps)
+        ):
+            return None
+        try:
+            survey.resolve(state)
+        except PlanError as error:
+            reason = str(error).removeprefix(f"{subject.program.signature.id}: ")
+            site = next((site for site in sites if str(state.attempt(site.node)) == reason), fallback)
+            return None if site is fallback and "over the device's" in reason else (site, reason)
+        return None
+
+    reported = set()
+    for state, _ in list(survey.found[variant.id]):
+        found = failure(state)
+        if found is None or (site := found[0]) in reported:
+            continue
+        reported.add(site)
+        state = subject.smallest(variant, state, lambda other, site=site: (failure(other) or [None])[0] is site)  # type: ignore[misc]
+        _, reason = failure(state) or found
+        notes = [f"variant `{variant.id}` is chosen, and then no other is tried"]
+        if unguarded := _unguarded(survey, variant, site, state):
+            notes.append(f"no guard reads {unguarded}; if no caller may give this value, a guard should say so")
+        subject.show(
+            site.code, reason, site.span, state, *notes, severity=Severity.WARNING if unguarded else Severity.ERROR
+        )
+
+
+def _unguarded(survey: Survey, variant: VariantProgram, site: _Site, state: State) -> str:
+    """The attributes and args behind a failure that the manifest takes on trust."""
+    guarded, space = variant_origin(variant).eligible.inputs, survey.space
+    return ", ".join(
+        f"`{variable.kind}s.{variable.name}`"
+        for variable, value in state.variables.items()
+        if variable.kind in ("attr", "arg")
+        and space.choices(variable) is None
+        and value != space.signature.defaults.get(variable.name)
+        and space.node(variable).inputs & site.node.inputs & ~guarded
+    )

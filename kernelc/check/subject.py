@@ -1,0 +1,54 @@
+"""The op under examination, and how a rule reports on it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from ..diagnostics import Code, Diagnostic, Report, Severity, Span
+from ..expression.checker import check_formula
+from ..expression.graph import Node
+from ..manifest import model
+from ..shader.passes import PassShader
+from ..specialize.program import PassOrigin, PassProgram, Program, VariantOrigin, VariantProgram
+from ..specialize.search import Survey
+from ..specialize.search.space import State
+
+
+class Subject(NamedTuple):
+    program: Program
+    survey: Survey
+    shaders: Mapping[int, PassShader]
+    """By pass number. A pass whose template did not load has none."""
+    report: Report
+
+    def is_own(self, span: Span) -> bool:
+        """Whether the op's own file wrote this. A fragment serves many ops, each of which may leave some of it idle."""
+        return span.source.path == self.program.manifest.path
+
+    def reached(self) -> Iterator[VariantProgram]:
+        return (variant for variant in self.program.variants if self.survey.found[variant.id])
+
+    def formula(self, formula: model.Formula, step: PassProgram) -> Node:
+        return check_formula(formula, pass_origin(step).scope, Report()).node
+
+    def smallest(self, variant: VariantProgram, state: State, shows: Callable[[State], bool]) -> State:
+        return self.survey.smallest(state, [self.survey.wins(variant)], shows)
+
+    def show(
+        self, code: Code, message: str, span: Span, state: State, *notes: str, severity: Severity = Severity.ERROR
+    ) -> None:
+        """Report a fault with the request that shows it."""
+        request = self.survey.space.request(state)
+        command = request.explain_command(self.program.signature.id, self.program.manifest.path)
+        self.report.add(Diagnostic(code, message, span, severity, (*notes, f"to see it: {command}"), request.as_json()))
+
+
+def variant_origin(variant: VariantProgram) -> VariantOrigin:
+    assert variant.origin
+    return variant.origin
+
+
+def pass_origin(step: PassProgram) -> PassOrigin:
+    assert step.origin
+    return step.origin
