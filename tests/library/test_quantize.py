@@ -53,6 +53,7 @@ def test_quantize(shape, scale_shape, attrs, source, precision, target):
     expected = quantized(x, spread(scale, shape, attrs), spread(zero, shape, attrs))
     check_exact("QuantizeLinear", {"x": x, "scale": scale, "zero_point": zero}, expected, **attrs)
     expected = quantized(x, spread(scale, shape, attrs), np.zeros((), target))
+    attrs = attrs | {"output_dtype": {"uint8": 0, "int8": 3, "int16": 5}[target]}
     check_variants("QuantizeLinear", {"x": x, "scale": scale}, expected, attrs=attrs, outputs={"y": (target, shape)})
 
 
