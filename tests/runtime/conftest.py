@@ -1,6 +1,8 @@
 import pytest
+from click.testing import CliRunner
 
 import kernelc
+from kernelc.cli import main
 from tests.runtime.toy_ops import OPS, write_ops
 
 
@@ -12,3 +14,13 @@ def toy_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def toys(toy_folder):
     return kernelc.compile(toy_folder)
+
+
+@pytest.fixture
+def cli():
+    """Runs `kernelc` in this process. An exception that would be a traceback fails the test."""
+
+    def invoke(*words):
+        return CliRunner().invoke(main.cli, list(map(str, words)), catch_exceptions=False)
+
+    return invoke

@@ -11,7 +11,7 @@ fn main(@builtin(global_invocation_id) gid: vec3<u32>) {
 }
 """
 NUMBERS = ["float32", "float16", "int32", "uint32", "int16", "int8", "uint8"]
-X, Y = {"x": {"dtype": "T"}}, {"y": {"dtype": "T", "shape": "shapes.x"}}
+X, Y = {"x": {"dtype": "T", "onnx": "X"}}, {"y": {"dtype": "T", "onnx": "Y", "shape": "shapes.x"}}
 
 
 def step(body, bindings, count="numel(shapes.x)", **extra):
