@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..diagnostics import CompileError
 from ..expression.graph import Input
 from ..planning.errors import PlanError
+from ..shader.template import Branch
 from .subject import Subject
 
 
@@ -43,7 +44,7 @@ def measure(subject: Subject, with_branches: bool) -> Coverage:
 
 
 def _branches(subject: Subject) -> dict[BranchPlace, bool]:
-    taken, traced = set(), set()
+    taken, traced = set[Branch](), set[Hashable]()
     for state, _ in (entry for found in subject.survey.found.values() for entry in found):
         try:
             for step in subject.survey.resolve(state).passes:

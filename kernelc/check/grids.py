@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..diagnostics import Code, CompileError, Severity
 from ..expression.graph import Node
 from ..planning.checks import FOLD_WIDTH
-from ..planning.errors import FormulaError, PlanError
+from ..planning.errors import FormulaError
 from ..shader.passes import PassShader
 from ..shader.validation.module import Module
 from ..specialize.program import PassProgram, VariantProgram
@@ -77,10 +77,7 @@ def _folded(subject: Subject, variant: VariantProgram, step: PassProgram, wish: 
     survey = subject.survey
 
     def shows(state: State) -> bool:
-        try:
-            return state.attempt(wish) is True and any(found.program is step for found in survey.resolve(state).passes)
-        except PlanError:
-            return False
+        return state.attempt(wish) is True and any(run.evaluate(wish) for run in subject.runs(state, step))
 
     state = survey.within(variant, wish, *survey.entered(variant, step), survey.not_empty, effort=120)
     return subject.smallest(variant, state, shows) if state and shows(state) else None
@@ -126,7 +123,7 @@ def _rows(module: Module) -> list[_Row]:
 
 def _check_shader(subject: Subject, shader: PassShader, fold: _Fold) -> None:
     def wrong_row(state: State | None) -> _Row | None:
-        module = state and _module(shader, state)
+        module = _module(shader, state) if state else None
         if state is None or module is None:
             return None
         return next((row for row in _rows(module) if row.width != state.attempt(fold.width)), None)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..diagnostics import Code, Severity, Span
 from ..expression.graph import Node, walk
 from ..expression.types import NUMBER
+from ..planning.checks import MAX_SIZE
 from ..planning.errors import FormulaError, PlanError
 from ..specialize.program import PassProgram, VariantProgram
 from ..specialize.search import Survey
@@ -16,6 +17,9 @@ from ..specialize.search.survey import groups
 from .subject import Subject, pass_origin, variant_origin
 
 _DIVISIONS = ("/", "//", "%", "ceilDiv")
+_ROUNDINGS = ("floor", "ceil", "//", "ceilDiv", "|int", "pow2ceil", "log2ceil")
+_LOOKUPS = ("dim", "[]", "inner", "outer", "rows", "prefix", "suffix", "axisValue", "fill")
+"""Their result comes from their first operand; the others only say where to look."""
 
 
 class _Site(NamedTuple):
@@ -88,24 +92,51 @@ def _is_buffer_limit(survey: Survey, check: Node) -> bool:
 
 def _hazards(survey: Survey, sites: list[_Site]) -> Iterator[Node]:
     """Conditions under which one of the sites might fail."""
-    apply = survey.apply
+    apply, zero = survey.apply, survey.program.graph.const(0)
 
-    def not_a_count(value: Node) -> list[Node]:
-        return [apply("not", apply("is integer", value)), apply("<", value, 0)]
+    def outside(value: Node, low: Node, high: Node | None = None) -> Iterator[Node]:
+        steps = _arithmetic(value)
+        if steps & {"/", "**", "pow", "fraction"}:
+            yield apply("not", apply("is integer", value))
+        if steps & {"-", "negate", "setting"} or low.type.high > 0:
+            yield apply("<", value, low)
+        if high and (steps & {"*", "**", "pow", "pow2ceil"} or high.type.low < MAX_SIZE // 2):
+            yield apply(">", value, high)
 
     for node in walk(site.node for site in sites):
         match node.op, node.operands:
             case "asInteger", (value, low, high, _):
-                yield from (apply("not", apply("is integer", value)), apply("<", value, low), apply(">", value, high))
+                yield from outside(value, low, high)
             case "foldedGrid", (value, *_):
-                yield from not_a_count(value)
+                yield from outside(value, zero)
             case "asScratchShape", (shape, _):
                 for size in shape.operands if shape.op == "list" else [shape] * shape.type.only(NUMBER):
-                    yield from not_a_count(size)
+                    yield from outside(size, zero)
             case "or", (condition, refusal) if refusal.op == "refuse":
                 yield apply("not", condition)
             case op, (_, divisor) if op in _DIVISIONS:
                 yield apply("==", divisor, 0)
+
+
+def _arithmetic(value: Node) -> set[str]:
+    """The steps by which a number is made. Types cannot rule much out, as an attribute may hold anything; these can."""
+    steps, seen, pending = set(), set(), [(value, False)]
+    while pending:
+        node, rounded = entry = pending.pop()
+        if entry in seen:
+            continue
+        seen.add(entry)
+        if node.op == "input" and node.value.kind in ("attr", "arg"):
+            steps.add("setting")
+        elif node.is_constant and isinstance(node.value, float) and not rounded:
+            steps.add("fraction")
+        elif node.is_constant and node.type.kinds & NUMBER and node.value < 0:
+            steps.add("negate")
+        elif not (rounded and node.op == "/"):
+            steps.add(node.op)
+        sources = node.operands[1:] if node.op == "if" else node.operands[:1] if node.op in _LOOKUPS else node.operands
+        pending += ((operand, rounded or node.op in _ROUNDINGS) for operand in sources)
+    return steps
 
 
 def _report_failures(subject: Subject, variant: VariantProgram, sites: list[_Site]) -> None:

@@ -11,6 +11,7 @@ from ..expression.typed import Typed
 from ..specialize.lower import unsupported
 from ..specialize.program import VariantProgram
 from ..specialize.search.solver import Search
+from ..specialize.search.space import State
 from .subject import Subject, variant_origin
 
 _EFFORT = 300
@@ -149,7 +150,8 @@ def _suspected(subject: Subject, variant: VariantProgram) -> Diagnostic:
 
 def _first_obstacle(subject: Subject, variant: VariantProgram, clauses: Sequence[Typed]) -> Diagnostic:
     survey, origin = subject.survey, variant_origin(variant)
-    message, state = f"no request was found that variant `{variant.id}` accepts", None
+    message = f"no request was found that variant `{variant.id}` accepts"
+    state: State | None = None
     earlier = survey.apply("holds")
     for clause in clauses:
         starts, both = [state] if state else [], survey.apply("holds", earlier, clause.node)

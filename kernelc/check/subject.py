@@ -9,8 +9,10 @@ from ..diagnostics import Code, Diagnostic, Report, Severity, Span
 from ..expression.checker import check_formula
 from ..expression.graph import Node
 from ..manifest import model
+from ..planning.errors import PlanError
 from ..shader.passes import PassShader
 from ..specialize.program import PassOrigin, PassProgram, Program, VariantOrigin, VariantProgram
+from ..specialize.resolve import ResolvedPass
 from ..specialize.search import Survey
 from ..specialize.search.space import State
 
@@ -31,6 +33,13 @@ class Subject(NamedTuple):
 
     def formula(self, formula: model.Formula, step: PassProgram) -> Node:
         return check_formula(formula, pass_origin(step).scope, Report()).node
+
+    def runs(self, state: State, step: PassProgram) -> list[ResolvedPass]:
+        """Each time that the request's plan dispatches the pass. None if it has no plan."""
+        try:
+            return [run for run in self.survey.resolve(state).passes if run.program is step and 0 not in run.dispatch]
+        except PlanError:
+            return []
 
     def smallest(self, variant: VariantProgram, state: State, shows: Callable[[State], bool]) -> State:
         return self.survey.smallest(state, [self.survey.wins(variant)], shows)

@@ -28,10 +28,10 @@ def check_unused(subject: Subject) -> None:
 
     entries = {binding.entry or "" for step in passes for binding in step.bindings}
     warn(Code.UNUSED_BINDING, "binding", manifest.bindings, entries)
-    for owner in (manifest, *manifest.variants):
-        warn(Code.UNUSED_TUNABLE, "tunable", owner.tunables, tunables)
-    for holder in (manifest, *manifest.variants, *passes):
-        warn(Code.UNUSED_DERIVE, "derive", holder.derives, derives)
+    for table in (manifest.tunables, *(variant.tunables for variant in manifest.variants)):
+        warn(Code.UNUSED_TUNABLE, "tunable", table, tunables)
+    for table in (manifest.derives, *(v.derives for v in manifest.variants), *(step.derives for step in passes)):
+        warn(Code.UNUSED_DERIVE, "derive", table, derives)
 
 
 def _reads(subject: Subject) -> tuple[set[Span], set[str]]:

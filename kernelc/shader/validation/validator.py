@@ -3,9 +3,10 @@
 import contextlib
 import os
 import pickle
+import re
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import IO, Self, cast
@@ -23,7 +24,12 @@ TIMED_OUT = 124
 """The exit status of a worker that ran out of time."""
 _INSTALL_TINT = 'install the `tint` extra (pip install ".[tint]" in a kernelc checkout)'
 
-_Task = tuple[str, tuple[str, ...], frozenset[str], tuple[tuple[str, int], ...]]
+_REMEMBERED_JOBS = 10_000
+_WORKGROUP_VARIABLE = re.compile(r"<\s*workgroup\b")
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(2**24)}
+"""Otherwise glibc returns Tint's arenas to the system after each shader, and faults them in again for the next."""
+
+_Task = tuple[str, tuple[str, ...] | None, frozenset[str], tuple[tuple[str, int], ...]]
 
 
 def choose_validators(requested: Sequence[str] = ()) -> tuple[str, ...]:
@@ -59,6 +65,7 @@ class Validator:
 
     def __init__(self, names: Sequence[str], time_limit: float = SECONDS_PER_SHADER) -> None:
         self._workers = [_Worker(name, time_limit) for name in names]
+        self._known: dict[Hashable, list[Finding]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -72,18 +79,32 @@ class Validator:
 
     def check(self, jobs: Sequence[Job]) -> list[list[Finding]]:
         """The findings for each job; an empty list means that it is valid."""
-        if not jobs:
-            return []
+        keys = [(job.wgsl, job.layout, job.features, tuple(job.limits.items()), job.opaque) for job in jobs]
+        if len(self._known) > _REMEMBERED_JOBS:
+            self._known.clear()
+        if new := {key: job for key, job in zip(keys, jobs, strict=True) if key not in self._known}:
+            self._known.update(zip(new, self._check(list(new.values())), strict=True))
+        return [list(self._known[key]) for key in keys]
+
+    def _check(self, jobs: list[Job]) -> list[list[Finding]]:
         jobs = [replace(job, limits={**DEFAULT_LIMITS, **job.limits}) for job in jobs]
-        tasks = [(job.wgsl, job.layout, job.features, tuple(job.limits.items())) for job in jobs]
-        for worker in self._workers:
-            worker.send(tasks)
+        # The first compiler checks every pipeline. A second can add to that only where sizes are worked out late.
+        tasks = [[_task(job, always=worker is self._workers[0]) for job in jobs] for worker in self._workers]
+        for worker, batch in zip(self._workers, tasks, strict=True):
+            worker.send(batch)
         own = [own_findings(job) for job in jobs]
-        verdicts = {worker.name: list(worker.receive(tasks)) for worker in self._workers}
+        verdicts = {
+            worker.name: list(worker.receive(batch)) for worker, batch in zip(self._workers, tasks, strict=True)
+        }
         return [
             findings or _merge({name: found[index] for name, found in verdicts.items()})
             for index, findings in enumerate(own)
         ]
+
+
+def _task(job: Job, always: bool) -> _Task:
+    needs_pipeline = always or "override" in job.wgsl or _WORKGROUP_VARIABLE.search(job.wgsl)
+    return job.wgsl, job.layout if needs_pipeline else None, job.features, tuple(job.limits.items())
 
 
 def _merge(verdicts: dict[str, Finding | None]) -> list[Finding]:
@@ -114,7 +135,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | _KEEP_FREED_MEMORY | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)

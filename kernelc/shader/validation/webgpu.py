@@ -63,8 +63,8 @@ class Device:
         )
         self._device = self._request("Device", self._lib.wgpuAdapterRequestDevice, adapter, descriptor)
 
-    def compile(self, wgsl: str, layout: tuple[str, ...]) -> str | None:
-        """Create the module and its pipeline, and return the first error."""
+    def compile(self, wgsl: str, layout: tuple[str, ...] | None) -> str | None:
+        """Create the module and, given a layout, its pipeline. Returns the first error."""
         ffi, lib = self._ffi, self._lib
         self._errors.clear()
         code = ffi.from_buffer(wgsl.encode(errors="replace"))
@@ -74,7 +74,7 @@ class Device:
         )
         descriptor = ffi.new("WGPUShaderModuleDescriptor *", [ffi.addressof(source.chain)])
         module = lib.wgpuDeviceCreateShaderModule(self._device, descriptor)
-        if not self._errors:
+        if layout is not None and not self._errors:
             self._create_pipeline(module, layout)
         lib.wgpuShaderModuleRelease(module)
         return self._errors[0] if self._errors else None

@@ -50,7 +50,7 @@ def find_requests(
 
 
 def _varied(survey: Survey, variant: VariantProgram, axes: list[Axes]) -> Iterator[State]:
-    survey.vary(variant, [*survey.dtypes().values(), *survey.sizes()])
+    survey.vary(variant, [*survey.dtypes().values(), *survey.sizes(), *survey.contrasts()])
     survey.vary(variant, [wish for one in axes for wish in survey.axis_values(one)])
     found = survey.found[variant.id]
     states = [survey.smallest(*found[0])] if found else []

@@ -8,11 +8,11 @@ since the search comes back until the goal holds.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from math import ceil, floor, gcd, isfinite, prod
+from math import ceil, floor, gcd, prod
 from random import Random
 
 from ...planning.checks import MAX_RANK
-from ...planning.values import UNDEFINED, Value, is_number, narrow
+from ...planning.values import MAX_EXACT, UNDEFINED, Value, is_number, narrow
 
 Changes = Iterator[tuple[int, Value]]
 Inverse = Callable[..., Changes]
@@ -27,7 +27,8 @@ FAILED = object()
 
 
 def is_finite(value: Value) -> bool:
-    return value.__class__ is int or (value.__class__ is float and isfinite(value))
+    """Whether it is a number, and small enough to compute with."""
+    return (value.__class__ is int or value.__class__ is float) and -MAX_EXACT < value < MAX_EXACT
 
 
 def _inverts(table: dict[str, Inverse], *ops: str) -> Callable[[Inverse], Inverse]:

@@ -137,7 +137,10 @@ class Repair:
             if isinstance(value, FormulaError):
                 yield from self.moves(operand, FAILED)
                 return
-        inverted = list(self._inverted(node, FAILED if present is FAILED else wanted, present, values))
+        try:
+            inverted = list(self._inverted(node, FAILED if present is FAILED else wanted, present, values))
+        except (ArithmeticError, TypeError, ValueError):
+            inverted = []  # A faulty manifest can put any value anywhere, and inverses expect sensible ones.
         for position, value in self._shuffled(inverted):
             yield from self.moves(node.operands[position], value)
         if not inverted or node.op in _ALSO_GUESSED or self._random.random() < 0.1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from math import prod
 from random import Random
 
@@ -21,6 +22,7 @@ Goal = Sequence[Node]
 """Nodes that must all be exactly true. Of several, the first is the wish, and the rest are what it must live with."""
 
 _MOVES_PER_START = 40
+_ALTERNATIVES = 4
 _MOVES_AFTER_SHRINKING = 6
 _MAX_SHRINK_TRIALS = 400
 
@@ -119,7 +121,7 @@ class Search:
             options = self._untried(state, Repair(state, self._random, preferences).moves(*unmet), seen)
             move = next(options, None)
             if move and move[0] == kept and self._random.random() < 0.8:
-                move = next((other for other in options if other[0] != kept), move)
+                move = next((other for other in islice(options, _ALTERNATIVES) if other[0] != kept), move)
             if move is None:
                 return None
             if unmet[0] is goal[0] and len(goal) > 1:

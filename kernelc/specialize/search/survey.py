@@ -157,6 +157,20 @@ class Survey(Search):
             yield from (self.apply("and", many, self.equals(self.apply("%", count, 4), rest)) for rest in range(4))
             yield self.apply(">=", count, _SEVERAL_WORKGROUPS)
 
+    def contrasts(self) -> Iterator[Node]:
+        """Inputs smaller than the output, and one long axis at either end: what equal, modest sizes would hide."""
+        signature = self.program.signature
+        required = [name for name, port in signature.inputs.items() if not port.optional]
+        for output in [*signature.outputs][:1]:
+            total = self.elements(output)
+            for count in map(self.elements, required if len(required) > 1 else ()):
+                yield self.apply("and", self.apply(">", total, 4), self.equals(count, 1))
+                yield self.apply("and", self.apply(">", count, 1), self.apply("<", count, total))
+        for shape in map(self.shape, required[:1]):
+            first, last = (self.apply("dim", shape, axis) for axis in (0, -1))
+            for long, short in ((first, last), (last, first)):
+                yield self.apply("and", self.apply(">=", long, _SEVERAL_WORKGROUPS), self.apply(">", short, 1))
+
     def _settings(self) -> Iterator[Node]:
         for variable, default in self.space.defaults.items():
             node = self.space.node(variable)
