@@ -11,7 +11,7 @@ from kernelc.onnx.graph import constant_array, dtype_of, is_constant, is_used, n
 from kernelc.onnx.ports import input_slots, output_slots
 from kernelc.planning.catalog import Catalog
 
-_WRITTEN_IN_OPSET = 18
+_WRITTEN_IN_OPSET = 21
 
 
 class _Expansion:
@@ -20,6 +20,7 @@ class _Expansion:
     def __init__(self, node: ir.Node, catalog: Catalog) -> None:
         self.node = node
         self.inputs = [value for value in node.inputs if value is not None]
+        self.attributes = {name: attribute.value for name, attribute in node.attributes.items()}
         self.nodes: list[ir.Node] = []
         signature = find_signature(node, catalog)
         self.input_ports = len(input_slots(signature)) if signature else len(node.inputs)
@@ -41,9 +42,8 @@ def _chain(new: _Expansion) -> list[ir.Value] | None:
     """More inputs than the op has ports: combine the first ones, and pass the result on with the rest."""
     if len(new.inputs) <= new.input_ports or new.input_ports < 2:
         return None
-    attributes = {name: attribute.value for name, attribute in new.node.attributes.items()}
-    first = new.add(new.node.op_type, *new.inputs[: new.input_ports], **attributes)
-    return [new.add(new.node.op_type, first, *new.inputs[new.input_ports :], **attributes)]
+    first = new.add(new.node.op_type, *new.inputs[: new.input_ports], **new.attributes)
+    return [new.add(new.node.op_type, first, *new.inputs[new.input_ports :], **new.attributes)]
 
 
 def _long_mean(new: _Expansion) -> list[ir.Value] | None:
@@ -82,6 +82,17 @@ def _flattening_softmax(new: _Expansion) -> list[ir.Value] | None:
     return [new.add("Reshape", rows, shape_of(data), allowzero=1)]
 
 
+def _scale_for_each_group(new: _Expansion) -> list[ir.Value] | None:
+    """Before opset 21, GroupNormalization's scale and bias had one element for each group, not each channel."""
+    data, *vectors = new.inputs
+    groups = new.node.attributes.get_int("num_groups")
+    if (opset_of(new.node) or 21) >= 21 or not groups or len(shape_of(data)) < 2:
+        return None
+    repeats = [groups, shape_of(data)[1] // groups]
+    spread = [new.add("Reshape", new.add("Expand", new.add("Unsqueeze", x, [1]), repeats), [-1]) for x in vectors]
+    return [new.add("GroupNormalization", data, *spread, **new.attributes)]
+
+
 def _cast(new: _Expansion) -> list[ir.Value] | None:
     data, result = new.inputs[0], new.node.outputs[0]
     if dtype_of(data) == dtype_of(result):
@@ -103,6 +114,7 @@ _RULES: dict[str, Callable[[_Expansion], list[ir.Value] | None]] = {
     "CastLike": _cast,
     "Concat": _chain,
     "Dropout": _inference_dropout,
+    "GroupNormalization": _scale_for_each_group,
     "LogSoftmax": _flattening_softmax,
     "Max": _chain,
     "Mean": _long_mean,
@@ -114,7 +126,7 @@ _RULES: dict[str, Callable[[_Expansion], list[ir.Value] | None]] = {
 
 
 def expand(node: ir.Node, catalog: Catalog) -> None:
-    """Replace a node, whose tensors' types are all known, if it needs it. The new nodes come right after it."""
+    """Replace a node if it needs it. The new nodes come right after it."""
     if node.domain or node.op_type not in _RULES:
         return
     new = _Expansion(node, catalog)

@@ -14,10 +14,12 @@ from kernelc.onnx.expansion import expand
 from kernelc.onnx.graph import (
     Array,
     constant_array,
+    dtype_of,
     has_known_outputs,
     is_constant,
     is_known,
     is_used,
+    op_id,
     opset_of,
     set_constant,
     set_type,
@@ -43,6 +45,12 @@ def fold(model: ir.Model, catalog: Catalog) -> None:
             output.type = output.shape = None
         if not all(is_known(value) for value in node.inputs if value is not None):
             continue
+        if op_id(node) == "ai.onnx.If" and is_constant(node.inputs[0]):
+            _take_branch(node)
+            continue
+        if (schema := schema_of(node.domain, node.op_type, opset_of(node))) and schema.deprecated:
+            expand(node, catalog)  # ONNX will not infer with such a schema.
+            continue
         _infer_with_onnx(node)
         if _is_foldable(node):
             _replace_with_constants(node)
@@ -51,6 +59,30 @@ def fold(model: ir.Model, catalog: Catalog) -> None:
         elif FAULT not in node.meta:
             expand(node, catalog)
     RemoveUnusedNodesPass()(model)
+
+
+def _take_branch(node: ir.Node) -> None:
+    """Exporters branch on sizes, which are constants by now."""
+    assert node.graph is not None and node.inputs[0] is not None
+    branch = node.attributes.get_graph("then_branch" if constant_array(node.inputs[0]).any() else "else_branch")
+    if branch is None or len(branch.outputs) != len(node.outputs):
+        node.meta[FAULT] = "its branch does not give its outputs"
+        return
+    nodes = list(branch)
+    copies = [ir.node("Identity", [value], name=node.name) for value in branch.outputs]
+    branch.outputs.clear()
+    branch.remove(nodes)
+    for weight in list(branch.initializers.values()):
+        del branch.initializers[str(weight.name)]
+        set_constant(weight, constant_array(weight))
+    for inner in nodes:
+        inner.name = inner.name or inner.outputs[0].name
+    # The other branch must let go of the tensors that it reads, or they would stay alive.
+    for attribute in node.attributes.values():
+        for dead in attribute.as_graph().all_nodes():
+            dead.resize_inputs(0)
+    results = [copy.outputs[0] for copy in copies]
+    ir.convenience.replace_nodes_and_values(node.graph, node, [node], [*nodes, *copies], node.outputs, results)
 
 
 def _infer_with_onnx(node: ir.Node) -> None:
@@ -77,13 +109,15 @@ def _infer_with_onnx(node: ir.Node) -> None:
 
 
 def _infer_with_library(node: ir.Node, catalog: Catalog) -> None:
-    """ONNX has no schema for other vendors' ops, and leaves some sizes open."""
+    """ONNX has no schema for other vendors' ops, leaves some sizes open, and trips over some valid nodes."""
     with contextlib.suppress(KernelcError):
         call = bind(node, catalog)
         plan = catalog.plan(**call.request(), target=most_capable(catalog.targets.values()))
+        dtypes = {port.type: dtype_of(value) for port, value in call.tensors() if value.dtype}
         for port, value in call.outputs.items():
             storage, shape = plan.outputs[port.name]
-            set_type(value, value.dtype.numpy() if value.dtype else port.dtypes[0] if port.storage else storage, shape)
+            set_type(value, dtypes.get(port.type, port.dtypes[0] if port.storage else storage), shape)
+        node.meta.pop(FAULT, None)
 
 
 def _is_foldable(node: ir.Node) -> bool:

@@ -3,23 +3,27 @@
 import itertools
 import math
 from dataclasses import replace
+from typing import Any
 
 import onnx_ir as ir
 
+from kernelc.catalog.on_demand import OnDemandCatalog
+from kernelc.explain.explainer import ManifestExplainer
 from kernelc.onnx.calls import Call, bind
 from kernelc.onnx.errors import ModelError, UnsupportedNodesError
 from kernelc.onnx.folding import FAULT
 from kernelc.onnx.graph import Dims, constant_array, dtype_of, is_constant, is_known, set_type, shape_of
-from kernelc.onnx.narrowing import narrowed_types, require_exact
+from kernelc.onnx.narrowing import narrowed_types, overflowing
 from kernelc.onnx.program import Program, Step, Tensor
 from kernelc.planning.catalog import Catalog
 from kernelc.planning.dtypes import DTYPES
-from kernelc.planning.errors import KernelcError, PlanError
+from kernelc.planning.errors import IneligibleError, KernelcError, PlanError
 from kernelc.planning.plan import Plan
 from kernelc.planning.signature import Port
 from kernelc.planning.targets import Target
 from kernelc.runtime.layout import PACKED, byte_length
 from kernelc.runtime.memory import OFFSET_ALIGNMENT
+from kernelc.specialize.request import Request
 
 
 def lower(graph: ir.Graph, dims: Dims, catalog: Catalog, target: Target) -> Program:
@@ -35,10 +39,13 @@ def lower(graph: ir.Graph, dims: Dims, catalog: Catalog, target: Target) -> Prog
             problems[node] = str(error)
     lowering = _Lowering(catalog, target)
     steps = []
-    for call, narrowed in narrowed_types(calls).items():
-        if all(is_known(value) for value in call.node.inputs if value is not None):
+    narrowed = narrowed_types(calls)
+    for call, value in overflowing(calls, narrowed):
+        problems[call.node] = f"`{value.name}` needs 64-bit integer arithmetic, which WebGPU does not have"
+    for call in calls:
+        if call.node not in problems and all(is_known(value) for value in call.node.inputs if value is not None):
             try:
-                steps.append(lowering.step(call, narrowed))
+                steps.append(lowering.step(call, narrowed[call]))
             except KernelcError as error:
                 problems[call.node] = str(error)
     if problems:
@@ -58,11 +65,11 @@ class _Lowering:
         self.target = target
         self.sources: dict[tuple[ir.Value, str, str | None], Tensor] = {}
         """Inputs and weights, once for each way they are stored."""
+        self.explainers: dict[str, ManifestExplainer] = {}
         self.computed: dict[ir.Value, Tensor] = {}
 
     def step(self, call: Call, narrowed: set[str]) -> Step:
         request = call.request(narrowed)
-        require_exact(call, narrowed)
         tensors = {
             port.name: self._operand(port, value, request["inputs"][port.name][0])
             for port, value in call.inputs.items()
@@ -70,7 +77,7 @@ class _Lowering:
         for port, value in call.outputs.items():
             if is_known(value):
                 self._require_fit(_tensor(value, call.storage(port, value, narrowed)))
-        plan = self.catalog.plan(**request, target=self.target)
+        plan = self._plan(request)
         name = str(call.node.name)
         values = {port.name: value for port, value in call.outputs.items()}
         for port_name, (storage, shape) in plan.outputs.items():
@@ -90,6 +97,19 @@ class _Lowering:
             return Step(name, request, None, tensors, {})
         scratch = {key: Tensor(f"{name}:{key}", dtype, dtype, shape) for key, dtype, shape, _ in plan.scratch}
         return Step(name, request, plan, tensors, scratch)
+
+    def _plan(self, request: dict[str, Any]) -> Plan:
+        try:
+            return self.catalog.plan(**request, target=self.target)
+        except IneligibleError as error:
+            if not isinstance(self.catalog, OnDemandCatalog):
+                raise
+            op = request["op"]
+            if op not in self.explainers:
+                self.explainers[op] = ManifestExplainer(self.catalog.manifests[op], self.target)
+            # The last variant is the most general, so its objection says most.
+            verdicts = self.explainers[op].explain(Request(**request)).verdicts
+            raise ModelError(f"it does not meet `{verdicts[-1].reason}` ({error})") if verdicts else error from None
 
     def result(self, value: ir.Value) -> Tensor:
         if dtype_of(value) not in DTYPES:

@@ -5,16 +5,19 @@ and so do the ops that move that tensor around. This is exact only while no op m
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import onnx_ir as ir
 
 from kernelc.onnx.calls import Call
-from kernelc.onnx.errors import ModelError
-from kernelc.onnx.graph import dtype_of, shape_of
+from kernelc.onnx.graph import constant_array, dtype_of, is_constant, is_known, shape_of
+from kernelc.planning.signature import Port
 
-_STAYS_IN_RANGE = {"Clip", "Max", "Min", "Mod", "ReduceMax", "ReduceMin", "Relu", "Sign", "TopK", "Where"}
-_FITS_INT32 = {"bool", "int8", "uint8", "int16", "int32", "int64"}
+_TYPE_BOUNDS = {"bool": 1, "int8": 2**7, "uint8": 2**8, "int16": 2**15, "int32": 2**31 - 1, "int64": 2**31 - 1}
+"""int64 counts as int32, since that is what the host lets through. The highest bound also stands for -2**31."""
+_SELECTING = {"Cast", "Clip", "Max", "Min", "Mod", "ReduceMax", "ReduceMin", "Relu", "Sign", "TopK", "Where"}
+"""Ops whose results are no larger than their operands."""
 
 
 def narrowed_types(calls: Sequence[Call]) -> dict[Call, set[str]]:
@@ -38,16 +41,44 @@ def narrowed_types(calls: Sequence[Call]) -> dict[Call, set[str]]:
     return narrowed
 
 
-def require_exact(call: Call, narrowed: set[str]) -> None:
-    for port, value in call.outputs.items():
-        if port.type in narrowed and not port.storage and not _stays_in_range(call, moves="int64" in port.dtypes):
-            raise ModelError(f"`{value.name}` needs 64-bit integer arithmetic, which WebGPU does not have")
+def overflowing(calls: Sequence[Call], narrowed: Mapping[Call, set[str]]) -> Iterator[tuple[Call, ir.Value]]:
+    """Each narrowed result that could leave int32, by a bound on every signed tensor's magnitude."""
+    bounds: dict[ir.Value, float] = {}
+    for call in calls:
+        if not all(map(is_known, call.inputs.values())):
+            continue
+        for port, value in call.outputs.items():
+            if value.dtype is None or not dtype_of(value).startswith("int"):
+                continue
+            bound = _result_bound(call, port, bounds)
+            if bound <= _type_bound(value):
+                bounds[value] = bound
+            elif port.type in narrowed[call] and not port.storage:
+                yield call, value
 
 
-def _stays_in_range(call: Call, moves: bool) -> bool:
-    name, first = call.signature.name, next(iter(call.inputs.values()))
-    if name == "Cast":
-        return dtype_of(first) in _FITS_INT32
-    if name.startswith("Reduce") and math.prod(shape_of(first)) == 0:
-        return False  # The result would be an end of int64's range.
-    return name in _STAYS_IN_RANGE or (moves and call.attrs.get("reduction", "none") in ("none", "max", "min"))
+def _type_bound(value: ir.Value) -> float:
+    return _TYPE_BOUNDS.get(dtype_of(value), math.inf)
+
+
+def _result_bound(call: Call, result: Port, bounds: Mapping[ir.Value, float]) -> float:
+    def bound_of(value: ir.Value) -> float:
+        if is_constant(value) and dtype_of(value).startswith("int"):
+            return min(np.abs(constant_array(value).astype(float)).max(initial=0), _type_bound(value))
+        return bounds.get(value, _type_bound(value))
+
+    name, count = call.signature.name, math.prod(shape_of(next(iter(call.inputs.values()))))
+    operands = [bound_of(value) for port, value in call.inputs.items() if port.type == result.type or name == "Cast"]
+    if result.storage:
+        return count  # An index.
+    if name in ("Add", "Sub"):
+        return sum(operands)
+    if name == "Mul":
+        return math.prod(operands)
+    if name in ("CumSum", "ReduceSum"):
+        return count * operands[0]
+    if name in ("Abs", "Div", "Neg"):
+        return operands[0] + 1  # The negation of -2**31 does not fit.
+    moves = "int64" in result.dtypes and call.attrs.get("reduction", "none") == "none"
+    selects = name in _SELECTING and (count > 0 or not name.startswith("Reduce"))
+    return max(operands) if operands and (moves or selects) else math.inf

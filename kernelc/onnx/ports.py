@@ -37,6 +37,10 @@ def schema_of(domain: str, name: str, version: int | None = None) -> defs.OpSche
         return None
 
 
+def is_variadic(parameter: defs.OpSchema.FormalParameter) -> bool:
+    return parameter.option == defs.OpSchema.FormalParameterOption.Variadic
+
+
 def input_slots(signature: Signature) -> list[Slot]:
     return _slots(signature, signature.inputs.values(), side=0)
 
@@ -54,7 +58,7 @@ def _slots(signature: Signature, ports: Iterable[Port], side: int) -> list[Slot]
     names: list[str] = []
     if schema := schema_of(signature.domain, signature.name):
         for parameter in (schema.inputs, schema.outputs)[side]:
-            if parameter.option == defs.OpSchema.FormalParameterOption.Variadic:
+            if is_variadic(parameter):
                 names += [name for name in unplaced if name not in names and re.search(r"\d$", name)]
             else:
                 names.append(parameter.name)

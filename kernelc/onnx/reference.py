@@ -1,7 +1,7 @@
 """What an op should give, according to ONNX's reference evaluator."""
 
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from onnx import AttributeProto, defs, helper
 from onnx.reference import ReferenceEvaluator
 
 from kernelc.onnx.graph import Array
-from kernelc.onnx.ports import Slot, input_slots, output_slots, schema_of
+from kernelc.onnx.ports import Slot, input_slots, is_variadic, output_slots, schema_of
 from kernelc.planning.errors import KernelcError
 from kernelc.planning.signature import Signature
 
@@ -47,7 +47,12 @@ def expected_outputs(
 
     feeds = {slot.name: array for slot in slots if (array := _operand(slot, schema, inputs, scalars)) is not None}
     wanted = [slot.name for slot in results]
-    node = helper.make_node(signature.name, _positions(slots, feeds), _positions(output_slots(signature), wanted))
+    if signature.name == "MaxPool" and _evaluator_misreads_max_pool(feeds["X"].shape, scalars, wanted):
+        raise NoReferenceError(
+            "ONNX's reference evaluator is wrong for MaxPool with unequal pads, or Indices of planes"
+        )
+    operands = _positions(schema.inputs, slots, feeds)
+    node = helper.make_node(signature.name, operands, _positions(schema.outputs, output_slots(signature), wanted))
     try:
         node.attribute.extend(
             _attribute(schema.attributes[name], value)
@@ -83,7 +88,15 @@ def _operand(
     return np.array(scalars[slot.name], np.float32 if "tensor(float)" in allowed else np.int64)
 
 
-def _positions(slots: list[Slot], given: Collection[str]) -> list[str]:
+def _evaluator_misreads_max_pool(shape: tuple[int, ...], scalars: Mapping[str, Any], wanted: list[str]) -> bool:
+    return len(set(scalars.get("pads") or ())) > 1 or ("Indices" in wanted and shape[:2] != (1, 1))
+
+
+def _positions(
+    parameters: Sequence[defs.OpSchema.FormalParameter], slots: list[Slot], given: Collection[str]
+) -> list[str]:
+    if any(map(is_variadic, parameters)):
+        return [slot.name for slot in slots if slot.name in given]
     names = [slot.name if slot.name in given else "" for slot in slots]
     while names and not names[-1]:
         names.pop()

@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
@@ -162,19 +163,28 @@ class Model:
         with self._lock:
             if id(entry) not in self._schedules:
                 with _reporting_damage(SCHEDULE_FILE):
-                    buffers = [self._buffer(buffer) for buffer in entry["buffers"]]
-                    self._schedules[id(entry)] = Schedule(self.device, entry, self.document["modules"], buffers)
+                    self._schedules[id(entry)] = self._make(entry)
             return self._schedules[id(entry)]
 
-    def _buffer(self, entry: Json) -> Range:
-        name = entry.get("weight")
-        if name in self._uploaded:
-            return self._uploaded[name]
-        place = self.device.allocate(entry["size"])
-        if name is not None:
+    def _make(self, entry: Json) -> Schedule:
+        device, names = self.device, [buffer.get("weight") for buffer in entry["buffers"]]
+        buffers = [
+            self._uploaded.get(name) or device.allocate(buffer["size"])
+            for name, buffer in zip(names, entry["buffers"], strict=True)
+        ]
+        new = {name: place for name, place in zip(names, buffers, strict=True) if name and name not in self._uploaded}
+        # The weights travel while the driver compiles the pipelines.
+        with ThreadPoolExecutor(1) as uploader:
+            upload = uploader.submit(self._upload, new)
+            schedule = Schedule(device, entry, self.document["modules"], buffers)
+            upload.result()
+        return schedule
+
+    def _upload(self, places: dict[str, Range]) -> None:
+        for name, place in places.items():
             self.device.write(place, self._weights[name])
-            self._uploaded[name] = place
-        return place
+        self.device.flush()
+        self._uploaded |= places
 
 
 def _describe(types: Mapping[str, tuple[str, list[int]]]) -> str:

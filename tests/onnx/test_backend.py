@@ -48,6 +48,36 @@ def test_opset_11(body):
     assert_matches_cpu(parse(f"(float[2, 3, 4] x) => (y) {{ {body} }}", opset=11))
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resize_of_opset_11_takes_empty_tensors_for_what_it_omits(mode):
+    text = f'(float[1, 2, 3, 4] x) => (y) {{ y = Resize<mode = "{mode}">(x, empty, empty, sizes) }}'
+    assert_matches_cpu(parse(text, opset=11, empty=normal(0), sizes=[1, 2, 5, 7]))
+
+
+def test_group_normalization_of_opset_18_scales_by_group():
+    x, scale, bias = normal(2, 6, 5), normal(2), normal(2, seed=1)
+    node = helper.make_node("GroupNormalization", ["x", "scale", "bias"], ["y"], num_groups=2)
+    (y,) = Backend.run_node(node, [x, scale, bias], opset_version=18, library=library())
+    rows = x.reshape(2, 2, -1)
+    rows = (rows - rows.mean(-1, keepdims=True)) / np.sqrt(rows.var(-1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(y, (rows * scale[:, None] + bias[:, None]).reshape(x.shape), atol=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "kernels"), [(1, ["Neg", "Add"]), (2, ["Abs"])])
+def test_a_branch_on_a_size_is_taken_at_build_time(rows, kernels):
+    text = f"""(float[{rows}, 3] x) => (y) {{
+        size = Shape<end = 1>(x)
+        single = Equal(size, one)
+        negated = Neg(x)
+        y = If(single) <
+            then_branch = a () => (float[?, ?] p) <float[1] c = {{2}}> {{ p = Add(negated, c) }},
+            else_branch = b () => (float[?, ?] q) {{ q = Abs(x) }}
+        >
+    }}"""
+    assert kernels_of(parse(text, one=[1])) == kernels
+    assert_matches_cpu(parse(text, one=[1]))
+
+
 def test_symbolic_sizes_come_from_the_inputs():
     prepared = Backend.prepare(parse("(float[N, 3] x) => (y) { y = MatMul(x, w) }", w=normal(3, 2)), library=library())
     for rows in (1, 5, 0, 1):
@@ -145,12 +175,27 @@ def test_int64_is_narrowed_through_the_ops_that_move_it():
     assert_matches_cpu(parse(text, one=[1], huge=[2**40]), {"ids": np.array([3, -1, 0]), "scores": normal(4, 3)})
 
 
+def test_int64_arithmetic_runs_where_it_is_sure_to_stay_small():
+    text = """(int64[2, 4] ids) => (positions) {
+        padding = Equal(ids, one)
+        real = Not(padding)
+        mask = Cast<to = 6>(real)
+        counts = CumSum(mask, one)
+        masked = Mul(counts, mask)
+        wide = Cast<to = 7>(masked)
+        positions = Add(wide, one)
+    }"""
+    assert_matches_cpu(parse(text, one=1), {"ids": np.array([[5, 9, 1, 1], [7, 7, 7, 1]])})
+
+
 def test_int64_that_does_not_fit_is_refused():
     with pytest.raises(KernelcError, match="input `x1` holds 4294967296"):
         run_node("Max", np.array([1]), np.array([2**32]))
 
 
-@pytest.mark.parametrize(("op", "dtype", "extra"), [("Mul", I64, {}), ("Cast", np.float32, {"to": 7})])
+@pytest.mark.parametrize(
+    ("op", "dtype", "extra"), [("Mul", I64, {}), ("Add", I64, {}), ("Cast", np.float32, {"to": 7})]
+)
 def test_int64_results_that_could_overflow_are_refused(op, dtype, extra):
     x = np.array([2**30], dtype)
     with pytest.raises(ModelError, match="64-bit integer arithmetic"):

@@ -11,6 +11,12 @@ REFUSED = {
     "test_batchnorm_example_training_mode": "running_mean",
     "test_bitshift_left_int64": "64-bit",
     "test_bitshift_right_int64": "64-bit",
+    "test_mod_float16_mixed_sign_fmod_0": "attrs.fmod == 1",
+    "test_mod_float32_mixed_sign_fmod_0": "attrs.fmod == 1",
+    "test_mod_float_edge_cases_fmod_0_float16": "attrs.fmod == 1",
+    "test_mod_float_edge_cases_fmod_0_float32": "attrs.fmod == 1",
+    "test_scatter_elements_mean_integer": "reduction",
+    "test_scatternd_mean_integer": "reduction",
     "test_pow_types_int64_float32": "64-bit",
     "test_pow_types_int64_int64": "64-bit",
 }
