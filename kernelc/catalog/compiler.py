@@ -21,7 +21,7 @@ from .document import write_program
 from .format import to_json
 from .python.planner import planner_source
 
-_DECLARED: dict[str, Callable[[Path], Iterable[Request]]] = {
+DECLARED: dict[str, Callable[[Path], Iterable[Request]]] = {
     "requests": lambda path: read_requests(path)[0],
     "test": read_cases,
     "bench": read_cases,
@@ -54,7 +54,7 @@ def _compile(path: Path, options: BuildOptions, validator: Validator, report: Re
         return CompiledOp(manifest.id, tuple(report), manifest.files)
     if not options.only_requested:
         specializer.add_generic()
-        _add_declared(specializer, path, report, quiet=bool(dtypes))
+        add_declared(specializer, path, report, quiet=bool(dtypes))
     refusals = _add_requested(specializer, options)
     modules = specializer.finish(validator)
     report.raise_if_failed()
@@ -64,7 +64,7 @@ def _compile(path: Path, options: BuildOptions, validator: Validator, report: Re
         diagnostics=tuple(report),
         sources=(
             *manifest.files,
-            *(data_path(path, kind) for kind in _DECLARED),
+            *(data_path(path, kind) for kind in DECLARED),
             *(root / name for name in sorted(templates) for root in roots),
         ),
         document=to_json(write_program(program, modules.tables)) if "json" in options.emit else b"",
@@ -75,8 +75,8 @@ def _compile(path: Path, options: BuildOptions, validator: Validator, report: Re
     )
 
 
-def _add_declared(specializer: Specializer, manifest: Path, report: Report, quiet: bool) -> None:
-    for kind, read in _DECLARED.items():
+def add_declared(specializer: Specializer, manifest: Path, report: Report, quiet: bool) -> None:
+    for kind, read in DECLARED.items():
         path = data_path(manifest, kind)
         for request in read(path) if path.is_file() else ():
             # A test or benchmark may well be for another device, but requests.json is there to be built.

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ..catalog.compiler import DECLARED, add_declared
 from ..diagnostics import Code, CompileError, Diagnostic, Report, Source, Span
 from ..manifest.digests import verify_digests
 from ..manifest.discovery import data_path, template_roots
@@ -18,7 +20,7 @@ from ..shader.template import TemplateLoader
 from ..shader.validation import Validator
 from ..specialize.lower import lower
 from ..specialize.program import VariantProgram
-from ..specialize.request import Request, read_cases, read_requests
+from ..specialize.request import Request
 from ..specialize.search import Survey
 from ..specialize.search.devices import with_flipped_devices
 from .coverage import Coverage, measure
@@ -31,6 +33,7 @@ from .unused import check_idle_bindings, check_unused
 from .writes import check_writes
 
 _LARGE_SIZE = 2**16
+_MOST_SEEDS = 64
 
 
 class CheckOptions(NamedTuple):
@@ -73,11 +76,11 @@ def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, re
     specializer = Specializer(program, loader, report if options.shaders else Report())
     if not is_sound:
         return CheckedOp([])
-    survey = Survey(program, _declared_requests(manifest.path, report))
+    survey = Survey(program, _declared_requests(manifest.path))
     survey.explore()
     subject = Subject(program, survey, specializer.shaders, report)
     check_unused(subject)
-    check_reachability(subject, options.flip_devices)
+    check_reachability(subject, options.targets, options.flip_devices)
     check_dtypes(subject)
     if not options.shaders:
         subject = subject._replace(shaders={})
@@ -90,14 +93,11 @@ def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, re
     return CheckedOp([], measure(subject, options.coverage), modules)
 
 
-def _declared_requests(manifest: Path, report: Report) -> Iterator[Request]:
+def _declared_requests(manifest: Path) -> Iterator[Request]:
     """None is needed, but each is one more place for the search to start from."""
-    for kind in ("requests", "test"):
+    for kind, read in DECLARED.items():
         if (path := data_path(manifest, kind)).is_file():
-            try:
-                yield from read_requests(path)[0] if kind == "requests" else read_cases(path)
-            except CompileError as error:
-                report.extend(error.diagnostics)
+            yield from islice(read(path), _MOST_SEEDS)
 
 
 def _vary_shaders(subject: Subject, variant: VariantProgram) -> None:
@@ -120,4 +120,5 @@ def _validate_shaders(subject: Subject, specializer: Specializer, validator: Val
             found = survey.found[variant.id]
             for state in sorted([survey.smallest(*found[0]), *(state for state, _ in found)], key=survey.cost):
                 specializer.add_request(survey.space.request(state))
+    add_declared(specializer, subject.program.manifest.path, subject.report, quiet=False)
     return len(specializer.finish(validator).texts)

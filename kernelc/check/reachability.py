@@ -8,6 +8,9 @@ from ..diagnostics import Code, Diagnostic, Severity
 from ..expression.graph import Node
 from ..expression.syntax import Name
 from ..expression.typed import Typed
+from ..manifest import model
+from ..manifest.requirements import NO_REQUIREMENTS
+from ..planning.targets import Target
 from ..specialize.lower import unsupported
 from ..specialize.program import VariantProgram
 from ..specialize.search.solver import Search
@@ -19,13 +22,15 @@ _CALLER_DECIDES = ("device", "f16Ok", "tunables")
 """A program is lowered for some devices and the default tunables, so nothing is proved of what reads these."""
 
 
-def check_reachability(subject: Subject, searched_every_device: bool) -> None:
+def check_reachability(subject: Subject, targets: Sequence[Target], searched_every_device: bool) -> None:
+    """`targets` are those that were asked for, without the made-up devices."""
+    crowded = [variant for variant in subject.program.variants if _has_too_many_bindings(subject, variant, targets)]
     if not any(subject.reached()) and _blame_common_formula(subject):
         return
     for variant in subject.program.variants:
         source = variant_origin(variant).source
         is_ruled_out = variant_origin(variant).eligible.is_exactly(False)
-        if subject.survey.found[variant.id] or (is_ruled_out and not subject.is_own(source.span)):
+        if subject.survey.found[variant.id] or variant in crowded or (is_ruled_out and not subject.is_own(source.span)):
             continue
         reasons = [unsupported(source, target) for target in subject.program.targets]
         if not all(reasons):
@@ -33,6 +38,23 @@ def check_reachability(subject: Subject, searched_every_device: bool) -> None:
         elif searched_every_device:
             message = f"no device that was tried can run variant `{variant.id}`: {reasons[-1]}"
             subject.report.warning(Code.UNREACHABLE_VARIANT, message, source.span)
+
+
+def _has_too_many_bindings(subject: Subject, variant: VariantProgram, targets: Sequence[Target]) -> bool:
+    """Reports it if so. The format passes over such a variant, which is a certain fault only if there is no other."""
+
+    def excess(source: model.Variant) -> str | None:
+        asked = {name: int(least) for name, least in source.requires.limits.items()}
+        devices = (Target("", {"limits": target.limits | asked}) for target in targets)
+        reasons = [unsupported(source._replace(requires=NO_REQUIREMENTS), device) for device in devices]
+        return reasons[0] if all(reasons) else None
+
+    source = variant_origin(variant).source
+    if reason := excess(source):
+        severity = Severity.ERROR if all(map(excess, subject.program.manifest.variants)) else Severity.WARNING
+        message = f"no target can run variant `{variant.id}`: {reason}"
+        subject.report.add(Diagnostic(Code.TOO_MANY_BINDINGS, message, source.span, severity))
+    return reason is not None
 
 
 def check_dtypes(subject: Subject) -> None:
@@ -128,8 +150,8 @@ def _proved(subject: Subject, variant: VariantProgram) -> Diagnostic | None:
 def _always_beats(rival: VariantProgram, variant: VariantProgram) -> bool:
     """Whether the rival's conditions are among the variant's, word for word."""
     theirs, ours = variant_origin(rival).source, variant_origin(variant).source
-    same_needs = theirs.requires in (ours.requires, type(ours.requires)(frozenset(), {}, 0, ()))
-    fits_anywhere = all(len(step.bindings) <= 8 for step in theirs.passes)
+    same_needs = theirs.requires in (ours.requires, NO_REQUIREMENTS)
+    fits_anywhere = not unsupported(theirs._replace(requires=NO_REQUIREMENTS), Target("", {}))
     guards = {clause.value for clause in theirs.when} <= {clause.value for clause in ours.when}
     return guards and same_needs and fits_anywhere and not (theirs.demote_when or theirs.superseded_by)
 

@@ -26,7 +26,6 @@ class Code(StrEnum):
     RESERVED_NAME = "reserved-name"
     INVALID_EXPANSION = "invalid-expansion"
     INVALID_BINDING = "invalid-binding"
-    INVALID_REQUEST = "invalid-request"
 
     # Formulas
     FORMULA_SYNTAX = "formula-syntax"

@@ -33,9 +33,9 @@ class State(Evaluator):
     """One request on one target, and what has been evaluated for it. It never changes."""
 
     def __init__(self, space: Space, variables: dict[Input, Value], known: dict[Node, Value] | None = None) -> None:
+        super().__init__(variables, known)
         self.space = space
-        self.variables = self.inputs = variables
-        self._values = known or {}
+        self.variables = variables
 
     def changed(self, changes: dict[Input, Value]) -> State:
         stale = self.space.dependents(changes)
