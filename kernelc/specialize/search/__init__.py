@@ -16,16 +16,16 @@ from math import prod
 from ...planning.errors import PlanError
 from ...planning.targets import Target
 from ...planning.values import Value
-from ..axes import Axes
+from ..axes import Axes, Point
 from ..program import Nodes, PassProgram, Program, VariantProgram
 from ..request import Request
 from .space import TARGET, State
 from .survey import Reached, Survey
 
-__all__ = ["Reached", "Survey", "find_module_request", "find_requests"]
+__all__ = ["Reached", "Survey", "find_requests", "request_for_module"]
 
 _SMALL_ENOUGH = 2**13
-_EFFORT_FOR_MODULE = 300
+_EFFORT_FOR_MODULE = 150
 
 
 def find_requests(
@@ -64,21 +64,18 @@ def _elements(survey: Survey, state: State) -> int:
     return sum(map(prod, survey.shapes(state)))
 
 
-def find_module_request(
-    program: Program, variant: VariantProgram, step: PassProgram, key: Nodes, values: Sequence[Value], target: Target
-) -> Request | None:
-    """The smallest request found whose plan on `target` has this pass with these values of its key."""
-    survey = Survey(program)
-    wishes = [survey.equals(survey.space.node(TARGET), target.name), *map(survey.equals, key, values)]
+def request_for_module(survey: Survey, variant: VariantProgram, axes: Axes, point: Point) -> Reached | None:
+    """The smallest request found whose plan needs the module at `point`."""
+    on_target = survey.apply("in", survey.space.node(TARGET), tuple(target.name for target in point.targets))
+    wish = survey.apply("holds", on_target, *map(survey.equals, axes.nodes, point.values))
 
     def needs_module(state: State) -> bool:
         try:
-            passes = survey.resolve(state).passes
+            return any(step.evaluate(wish) for step in survey.resolve(state).passes)
         except PlanError:
             return False
-        return any(found.program is step and tuple(map(found.evaluate, key)) == tuple(values) for found in passes)
 
-    state = survey.within(variant, *wishes, *survey.entered(variant, step), effort=_EFFORT_FOR_MODULE)
+    state = survey.within(variant, wish, effort=_EFFORT_FOR_MODULE)
     if state is None or not needs_module(state):
         return None
-    return survey.space.request(survey.smallest(state, [survey.wins(variant)], needs_module))
+    return survey.reached(variant, survey.smallest(state, [survey.wins(variant)], needs_module))
