@@ -46,6 +46,13 @@ _COLORS = {"passed": "green", "failed": "red", "unverified": "yellow", "not run"
     help="The largest request of the search, over all its tensors.",
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the random data.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=120,
+    show_default=True,
+    help="Seconds for a case.",
+)
 @click.option("--strict", is_flag=True, help="Also fail for a case that is unverified or not run.")
 @click.option("-v", "--verbose", is_flag=True, help="List every case.")
 @options.templates
@@ -59,6 +66,7 @@ def command(
     no_search: bool,
     max_elements: int,
     seed: int,
+    timeout: float,
     strict: bool,
     verbose: bool,
     templates: tuple[Path, ...],
@@ -81,7 +89,7 @@ def command(
     ids = list(dict.fromkeys(find_op(op, manifests) for op in ops)) or list(manifests)
     device = open_device(adapter)
     click.echo(f"Testing {counted(len(ids), 'op')} on {device.name}", err=True)
-    setup = Setup(paths, templates, adapter, Settings(not no_search, max_elements, dtypes, seed))
+    setup = Setup(paths, templates, adapter, Settings(not no_search, max_elements, dtypes, seed, timeout))
     reports = []
     for report in run_ops(setup, ids, jobs or min(os.cpu_count() or 1, _MOST_JOBS)):
         reports.append(report)

@@ -49,6 +49,6 @@ def run_ops(setup: Setup, ops: Sequence[str], jobs: int) -> Iterator[OpReport]:
     try:
         yield from pool.map(_test_in_worker, [setup] * len(ops), ops)
     except BrokenProcessPool:
-        raise DeviceError("the driver crashed a test process; `-j 1` shows which op does it") from None
+        raise DeviceError("a test process ran out of time or crashed in the driver; `-j 1` shows at which op") from None
     finally:
         pool.shutdown(cancel_futures=True)

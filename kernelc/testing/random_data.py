@@ -77,9 +77,15 @@ def _near_one(draw: _Draw) -> Array:
     return np.asarray(np.where(draw.between(-1, 1) < 0, -1, 1) * np.where(doubled, 2, 1))
 
 
+def _averaged(draw: _Draw) -> Array:
+    if draw.dtype.kind != "f" and not prod(draw.shape):
+        raise NotRunError("the mean of no integers is not defined")
+    return _ordinary(draw)
+
+
 def _power_of_two(draw: _Draw) -> Array:
     """Dividing by one is exact, so rounding afterwards has one right answer."""
-    return np.asarray(2.0 ** draw.rng.integers(-4, 1, draw.shape))
+    return np.asarray(2.0 ** (draw.rng.integers(0, 4, draw.shape) - 4 * (draw.dtype.kind == "f")))
 
 
 def _axis_indices(draw: _Draw) -> Array:
@@ -141,6 +147,7 @@ _RULES: dict[str, Mapping[str, _Rule]] = {
     "QuantizeLinear": {"y_scale": _power_of_two},
     "Reciprocal": {"X": _nonzero},
     "ReduceLogSum": {"data": _POSITIVE},
+    "ReduceMean": {"data": _averaged},
     "ReduceProd": {"data": _near_one},
     "RotaryEmbedding": {"position_ids": lambda draw: draw.below(draw.shapes["cos_cache"][0])},
     "ScatterElements": {"indices": _distinct_axis_indices},

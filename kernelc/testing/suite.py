@@ -9,16 +9,18 @@ from typing import Any
 from kernelc.catalog.on_demand import OnDemandCatalog
 from kernelc.manifest.discovery import data_file, template_roots
 from kernelc.planning.errors import KernelcError, PlanError
-from kernelc.planning.targets import BUFFER_LIMITS, Target
+from kernelc.planning.targets import BUFFER_LIMITS, DEFAULT_LIMITS, Target
 from kernelc.runtime import Device, Library
 from kernelc.shader.passes import PassShader
 from kernelc.shader.template import TemplateLoader
 from kernelc.specialize.lower import load_program
 from kernelc.specialize.request import Request
 from kernelc.specialize.search import find_requests
+from kernelc.specialize.targets import parse_targets
 from kernelc.testing.case import Case, NotRunError
 from kernelc.testing.case_files import WrittenCase, read_case_file, with_data
 from kernelc.testing.random_data import random_inputs
+from kernelc.testing.time_limit import time_limit
 from kernelc.testing.variants import plan_request, usable_targets
 from kernelc.testing.verdict import Status, Verdict, judge
 
@@ -30,6 +32,7 @@ class Settings:
     """The most that a request of the search may have, over all its tensors."""
     dtypes: Sequence[str] = ()
     seed: int = 0
+    seconds_a_case: float = 120
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,15 @@ class OpReport:
         return {"op": self.op, "error": self.error or None, "variantsNotRun": self.variants_not_run, "cases": cases}
 
 
+def _own_target(device: Device) -> Target:
+    """For the variants that ask more of a device than the default targets have."""
+    limits = {name: limit for name, limit in device.limits.items() if name in DEFAULT_LIMITS}
+    return Target("this device", device.describe() | {"limits": limits})
+
+
 class Suite:
     def __init__(self, paths: Sequence[Path], templates: Sequence[Path], device: Device, settings: Settings) -> None:
-        self._catalog = OnDemandCatalog(paths, templates)
+        self._catalog = OnDemandCatalog(paths, templates, [*parse_targets(), _own_target(device)])
         self._library = Library(self._catalog, device)
         self._templates = templates
         self._settings = settings
@@ -127,7 +136,8 @@ class Suite:
     def _judge(self, op: str, written: WrittenCase, make_case: Callable[[], Case]) -> Verdict:
         try:
             self._require_runnable(op, written)
-            return judge(self._library, make_case())
+            with time_limit(self._settings.seconds_a_case, written.request.explain_command(op)):
+                return judge(self._library, make_case())
         except NotRunError as reason:
             return Verdict(Status.NOT_RUN, (str(reason),))
         except KernelcError as error:

@@ -1,6 +1,8 @@
 """`kernelc test` finds each kind of fault, and says honestly what it compared."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -63,6 +65,12 @@ def test_a_fault_in_a_variant_that_never_wins_is_found(outcome, body, fault):
     assert (status, result["status"], result["variants"]) == (1, "failed", ["v0", "v1"])
     assert all(detail.startswith("v1 ") for detail in result["details"])
     assert fault in result["details"][0]
+
+
+def test_a_variant_that_needs_more_than_the_default_limits_is_run(outcome):
+    manifest = negation(RIGHT, "y[i] = x[i];")
+    manifest["variants"][1]["requires"] = {"limits": {"maxComputeInvocationsPerWorkgroup": 512}}
+    assert outcome(manifest, case([1, 2, 3], [-1, -2, -3]))[1][0]["details"][0].startswith("v1 (this device)")
 
 
 def test_a_narrow_result_must_be_wrapped_in_its_word(outcome):
@@ -161,6 +169,13 @@ def test_a_damaged_case_file_is_reported_with_its_line(cli, tmp_path):
     result = cli("test", tmp_path)
     assert result.exit_code == 1
     assert "Neg.test.json:2:" in result.stdout
+
+
+def test_a_case_that_overruns_ends_the_run(tmp_path):
+    write_ops(tmp_path, {"Neg": negation(RIGHT)})
+    command = [sys.executable, "-m", "kernelc", "test", tmp_path, "--timeout", "1e-3"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, "did not finish in 0.001 s" in result.stderr) == (1, True)
 
 
 def test_a_failure_comes_with_a_command_that_explains_it(cli, tmp_path):
