@@ -24,13 +24,9 @@ class _ThreadState(threading.local):
 
 
 class Device:
-    """Opens the adapter whose name contains `adapter`, or the best one, with its highest limits.
+    """Opens the adapter whose name contains `adapter`, or the best one, with its highest limits."""
 
-    Shaders always have bounds checks. `loop_guards` adds naga's iteration counter to every loop, which
-    keeps the behaviour of an endless loop defined and slows the rest.
-    """
-
-    def __init__(self, adapter: str | None = None, *, loop_guards: bool = False) -> None:
+    def __init__(self, adapter: str | None = None) -> None:
         from kernelc.runtime.adapter import WGPU_FEATURE_NAMES, find_adapter, webgpu_limits
         from kernelc.runtime.native import NativeDevice
 
@@ -54,7 +50,7 @@ class Device:
         self._native = NativeDevice(device)
         self._uniforms: BoundedCache[bytes, Handle] = BoundedCache()
         self._pool = BufferPool(self._create_storage, self.limits["maxBufferSize"], self.bound.clear)
-        self.pipelines = PipelineCache(self._native, loop_guards)
+        self.pipelines = PipelineCache(self._native)
         self.queue = Queue(self._native, self.limits["maxBufferSize"])
 
     def __repr__(self) -> str:

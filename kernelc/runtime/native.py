@@ -62,8 +62,8 @@ class NativeDevice:
         descriptor = ffi.new("WGPUBufferDescriptor *", {"usage": _USAGES[usage], "size": size})
         return ffi.gc(_checked(libf.wgpuDeviceCreateBuffer, self._device, descriptor), lib.wgpuBufferRelease)
 
-    def create_pipeline(self, wgsl: str, binding_types: Sequence[str], loop_guards: bool) -> Pipeline:
-        module = self._create_module(wgsl.encode(), loop_guards)
+    def create_pipeline(self, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
+        module = self._create_module(wgsl.encode())
         group_layout = self._create_group_layout(binding_types)
         group_layouts = ffi.new("WGPUBindGroupLayout[]", [group_layout])
         descriptor = ffi.new(
@@ -77,15 +77,12 @@ class NativeDevice:
         pipeline = _checked(libf.wgpuDeviceCreateComputePipeline, self._device, descriptor)
         return Pipeline(ffi.gc(pipeline, lib.wgpuComputePipelineRelease), group_layout)
 
-    def _create_module(self, code: bytes, loop_guards: bool) -> Handle:
+    def _create_module(self, code: bytes) -> Handle:
         source = ffi.new(
             "WGPUShaderSourceWGSL *", {"chain": {"sType": lib.WGPUSType_ShaderSourceWGSL}, "code": _string_view(code)}
         )
         descriptor = ffi.new("WGPUShaderModuleDescriptor *", {"nextInChain": ffi.addressof(source, "chain")})
-        checks = lib.WGPUShaderRuntimeChecks_BoundsChecks
-        if loop_guards:
-            checks |= lib.WGPUShaderRuntimeChecks_ForceLoopBounding
-        module = _checked(libf.wgpuDeviceCreateShaderModuleTrusted, self._device, descriptor, checks)
+        module = _checked(libf.wgpuDeviceCreateShaderModule, self._device, descriptor)
         return ffi.gc(module, lib.wgpuShaderModuleRelease)
 
     def _create_group_layout(self, binding_types: Sequence[str]) -> Handle:

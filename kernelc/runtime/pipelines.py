@@ -22,9 +22,8 @@ _ENABLE_SUBGROUPS = re.compile(r"\benable\s+subgroups\s*,?\s*;|(?<=enable)\s+sub
 
 
 class PipelineCache:
-    def __init__(self, native: NativeDevice, loop_guards: bool) -> None:
+    def __init__(self, native: NativeDevice) -> None:
         self._native = native
-        self._loop_guards = loop_guards
         self._pipelines: dict[_Key, Pipeline] = {}
 
     def __len__(self) -> int:
@@ -44,7 +43,7 @@ class PipelineCache:
     def _compile(self, key: _Key, label: str) -> None:
         wgsl, binding_types = key
         try:
-            pipeline = self._native.create_pipeline(_ENABLE_SUBGROUPS.sub("", wgsl), binding_types, self._loop_guards)
+            pipeline = self._native.create_pipeline(_ENABLE_SUBGROUPS.sub("", wgsl), binding_types)
         except DeviceError as error:
             raise DeviceError(f"the device refused the shader of {label}: {error}") from None
         self._pipelines.setdefault(key, pipeline)
