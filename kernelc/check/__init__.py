@@ -5,6 +5,7 @@ reachability  variants and dtypes that no request gets, and guards that always r
 plans         formulas that fail once a variant is chosen
 writes        vector bindings that leave the end of a tensor out
 grids         shaders that read the grid otherwise than it is dispatched
+shaders       renders and validates the modules
 unused        derives, bindings and tunables that nothing reads
 coverage      how much of each op the search reached
 silencing     `$comment`s that allow a warning

@@ -85,12 +85,11 @@ def _folded(subject: Subject, variant: VariantProgram, step: PassProgram, wish: 
 
 def _check_formula(subject: Subject, variant: VariantProgram, step: PassProgram, fold: _Fold) -> None:
     apply = subject.survey.apply
-    launched = apply("*", fold.width, apply("ceilDiv", fold.workgroups, fold.divisor))
-    wish = apply("and", apply("<", fold.width, fold.divisor), apply(">", fold.workgroups, launched))
+    wish = apply("and", apply(">", fold.workgroups, fold.width), apply("<=", fold.workgroups, fold.divisor))
     if fold.width is not fold.divisor and (state := _folded(subject, variant, step, wish)):
         message = (
             f"x stops at {state(fold.width)} but y counts rows of {state(fold.divisor)}, "
-            f"so only {state(launched)} of {state(fold.workgroups)} workgroups are launched"
+            f"so only {state(fold.width)} of {state(fold.workgroups)} workgroups are launched"
         )
         subject.show(Code.FOLD_MISMATCH, message, pass_origin(step).source.dispatch["y"].span, state)
 

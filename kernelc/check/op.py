@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..catalog.compiler import DECLARED, add_declared
+from ..catalog.compiler import DECLARED
 from ..diagnostics import Code, CompileError, Diagnostic, Report, Source, Span
 from ..manifest.digests import verify_digests
 from ..manifest.discovery import data_path, template_roots
@@ -15,11 +15,9 @@ from ..manifest.loader import load_manifest
 from ..manifest.model import Manifest
 from ..planning.errors import LimitError
 from ..planning.targets import Target
-from ..shader.specializer import Specializer
 from ..shader.template import TemplateLoader
 from ..shader.validation import Validator
 from ..specialize.lower import lower
-from ..specialize.program import VariantProgram
 from ..specialize.request import Request
 from ..specialize.search import Survey
 from ..specialize.search.devices import with_flipped_devices
@@ -27,12 +25,12 @@ from .coverage import Coverage, measure
 from .grids import check_grids
 from .plans import check_plans
 from .reachability import check_dtypes, check_reachability
+from .shaders import ShaderCheck, vary_shaders
 from .silencing import without_silenced
 from .subject import Subject
 from .unused import check_idle_bindings, check_unused
 from .writes import check_writes
 
-_LARGE_SIZE = 2**16
 _MOST_SEEDS = 64
 
 
@@ -72,24 +70,24 @@ def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, re
     program = lower(manifest, targets, report)
     is_sound = not report.failed
     # Even when shaders are not checked, templates that are at hand show which derives are used.
-    loader = TemplateLoader(template_roots(manifest.path, options.templates))
-    specializer = Specializer(program, loader, report if options.shaders else Report())
+    shaders = ShaderCheck(program, TemplateLoader(template_roots(manifest.path, options.templates)), validator)
+    report.extend(shaders.faults if options.shaders else ())
     if not is_sound:
         return CheckedOp([])
     survey = Survey(program, _declared_requests(manifest.path))
     survey.explore()
-    subject = Subject(program, survey, specializer.shaders, report)
+    subject = Subject(program, survey, shaders.specializer.shaders, report)
     check_unused(subject)
     check_reachability(subject, options.targets, options.flip_devices)
     check_dtypes(subject)
     if not options.shaders:
         subject = subject._replace(shaders={})
     for variant in subject.reached():
-        if options.coverage or (options.shaders and not specializer.is_generic(variant)):
-            _vary_shaders(subject, variant)
+        if options.coverage or (options.shaders and not shaders.specializer.is_generic(variant)):
+            vary_shaders(subject, variant)
     for rule in (check_writes, check_plans, check_grids, check_idle_bindings):
         rule(subject)
-    modules = _validate_shaders(subject, specializer, validator) if options.shaders else 0
+    modules = shaders.validate(subject) if options.shaders else 0
     return CheckedOp([], measure(subject, options.coverage), modules)
 
 
@@ -98,27 +96,3 @@ def _declared_requests(manifest: Path) -> Iterator[Request]:
     for kind, read in DECLARED.items():
         if (path := data_path(manifest, kind)).is_file():
             yield from islice(read(path), _MOST_SEEDS)
-
-
-def _vary_shaders(subject: Subject, variant: VariantProgram) -> None:
-    """Find requests for the many texts of a variant's shaders."""
-    survey = subject.survey
-    survey.vary(variant, [*survey.dtypes().values(), *survey.ranks(), *survey.sizes()])
-    for shader in filter(None, (subject.shaders.get(step.number) for step in variant.passes)):
-        survey.vary(variant, survey.axis_values(shader.axes))
-        for read in shader.axes.open:
-            for wish in survey.extremes(read, _LARGE_SIZE):
-                survey.within(variant, wish)
-
-
-def _validate_shaders(subject: Subject, specializer: Specializer, validator: Validator) -> int:
-    """Every module of the generic variants, and of the others those that the search reached, the smallest first."""
-    survey = subject.survey
-    specializer.add_generic()
-    for variant in subject.reached():
-        if not specializer.is_generic(variant):
-            found = survey.found[variant.id]
-            for state in sorted([survey.smallest(*found[0]), *(state for state, _ in found)], key=survey.cost):
-                specializer.add_request(survey.space.request(state))
-    add_declared(specializer, subject.program.manifest.path, subject.report, quiet=False)
-    return len(specializer.finish(validator).texts)

@@ -72,7 +72,9 @@ def check_idle_bindings(subject: Subject) -> None:
         for code in _texts(subject, shader) if bindings else ():
             idle |= {binding.span: (binding.name, shader) for binding in bindings}
             used.update(
-                binding.span for binding in bindings if len(re.findall(rf"{re.escape(binding.name)}\b", code)) > 1
+                binding.span
+                for binding in bindings
+                if len(re.findall(rf"(?<![\w.]){re.escape(binding.name)}\b", code)) > 1
             )
             if all(binding.span in used for binding in bindings):
                 break

@@ -10,14 +10,12 @@ devices     targets that flip a manifest's tests of the device
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
 from ...planning.errors import PlanError
-from ...planning.targets import Target
-from ...planning.values import Value
 from ..axes import Axes, Point
-from ..program import Nodes, PassProgram, Program, VariantProgram
+from ..program import PassProgram, Program, VariantProgram
 from ..request import Request
 from .space import TARGET, State
 from .survey import Reached, Survey

@@ -142,14 +142,18 @@ class Search:
         self, state: State, goal: Goal, keeps: Callable[[State], bool] = lambda _: True, small_enough: int = 0
     ) -> State:
         """Simplify a request for as long as it meets the goal, `keeps` allows it and it is not small enough."""
-        trials, improved = 0, True
-        while improved and self.cost(state)[1] > small_enough:
+        tried: set[Value] = set()
+        improved = True
+        while improved and (cost := self.cost(state))[1] > small_enough:
             improved = False
             for changes in self._simplifications(state):
-                if (trials := trials + 1) > _MAX_SHRINK_TRIALS:
+                if len(tried) > _MAX_SHRINK_TRIALS:
                     return state
+                if (key := tuple(changes.items())) in tried:
+                    continue
+                tried.add(key)
                 simpler = self._walk(state.changed(changes), goal, _MOVES_AFTER_SHRINKING, next(iter(changes)))
-                if simpler and self.cost(simpler) < self.cost(state) and keeps(simpler):
+                if simpler and self.cost(simpler) < cost and keeps(simpler):
                     state, improved = simpler, True
                     break
         return state
@@ -182,6 +186,8 @@ class Search:
         for end in (slice(1, None), slice(-1)):
             if any(shapes.values()):
                 yield {variable: shape[end] for variable, shape in shapes.items()}
+        for at in range(2, max(map(len, shapes.values()), default=0) + 1):
+            yield {variable: _merged(shape, len(shape) - at) for variable, shape in shapes.items()}
         for size in sorted({size for shape in shapes.values() for size in shape} - {1}, reverse=True):
             for smaller in _smaller_sizes(size):
                 yield {
@@ -192,10 +198,16 @@ class Search:
                 yield from ({variable: simpler} for simpler in _simpler(value) if self.space.admits(variable, simpler))
 
 
+def _merged(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    """With an axis and the next made one, which keeps the number of elements."""
+    return (*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]) if axis >= 0 else shape
+
+
 def _smaller_sizes(size: int) -> list[int]:
-    return [smaller for smaller in dict.fromkeys((1, 2, 4, size // 16, size // 2, size - 1)) if 0 < smaller < size] or [
-        1
-    ]
+    """The usual few, then ever smaller steps down, so that repeating this is a binary search."""
+    stepped = [size - (size >> shift) for shift in range(1, size.bit_length())]
+    candidates = dict.fromkeys((1, 2, 4, size // 16, *stepped, size - 2, size - 4))
+    return [smaller for smaller in candidates if 0 < smaller < size] or [1]
 
 
 def _simpler(value: Value) -> Iterator[Value]:
