@@ -73,10 +73,9 @@ SHAPE_PAIRS = [
     ((4, 343, 3), (3,)),
     ((2, 3, 9, 36), (2, 1, 1, 36)),
     ((130, 1), (1, 2)),
-    ((65539,), (65539,)),
-    ((21847, 3), (3,)),
-    ((13, 1), (1, 5059)),
-    ((3, 7, 3121), (7, 1)),
+    ((1048579,), (1048579,)),
+    ((349527, 3), (3,)),
+    ((13, 1), (1, 80663)),
     ((2, 1, 2, 1, 3, 1, 2, 1), (3, 1, 2, 1, 2, 1, 3)),
 ]
 
@@ -171,9 +170,15 @@ def test_integer_powers_truncate():
 
 
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool", "int64"])
-@pytest.mark.parametrize("shapes", [[(3, 8)] * 3, [(2, 4), (1,), (2, 4)], [(3, 1, 1), (5, 1), (4371,)]])
+@pytest.mark.parametrize("shapes", [[(3, 8)] * 3, [(2, 4), (1,), (2, 4)], [(3, 1, 1), (5, 1), (7,)]])
 def test_where_broadcasts_all_three(shapes, dtype):
     condition, a, b = map(random_values, ["bool", dtype, dtype], shapes, range(3))
+    check_variants("Where", {"condition": condition, "a": a, "b": b}, np.where(condition, a, b), **EXACT)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_where_covers_a_large_odd_count(dtype):
+    condition, a, b = map(random_values, ["bool", dtype, dtype], [(1025, 1), (1025, 1025), ()])
     check_variants("Where", {"condition": condition, "a": a, "b": b}, np.where(condition, a, b), **EXACT)
 
 
@@ -224,6 +229,7 @@ def test_biased_ops(shape, dtype):
         ("Mod", {"a": (4,), "b": (4,)}, None),
         ("PRelu", {"a": (3,), "b": (2, 3)}, None),
         ("Sum", {"x0": (2,), "x1": (2,), "x2": (3,)}, None),
+        ("Sum", {"x0": (2,), "x2": (2,)}, None),
         ("BiasAdd", {"X": (1, 2, 4), "bias": (2,), "skip": (1, 2, 4)}, None),
         ("BiasAdd", {"X": (2, 4), "bias": (4,), "skip": (2, 4)}, None),
         ("BiasGelu", {"X": (), "bias": (1,)}, None),

@@ -134,6 +134,11 @@ def test_any_count_is_covered(shape, dtype):
     check_variants("Neg", {"x": x}, -x, rtol=0, atol=0)
 
 
+def test_whole_roots_are_exact():
+    roots = np.arange(4096, dtype="float32")
+    check_variants("Sqrt", {"x": roots * roots}, roots, rtol=0, atol=0)
+
+
 def test_a_folded_grid_covers_every_element():
     x = random_values("float32", 65536 * 4 + 5)
     y = library.run("Relu", {"x": x}, tunables={"WORKGROUP_SIZE": 4, "WORDS": 1})["y"]
