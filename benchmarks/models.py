@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import click
@@ -43,19 +44,23 @@ class Subject:
         return {"batch_size": batch, **self.fixed_dims}
 
 
-def python_seconds(*arguments: object, **environment: str) -> float:
-    start = time.perf_counter()
+def python(*arguments: object, **environment: str) -> bytes:
     command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, check=True, cwd=Path(__file__).parent, env=os.environ | environment, stdout=sys.stderr)
-    return round(time.perf_counter() - start, 2)
+    return subprocess.check_output(command, cwd=Path(__file__).parent, env=os.environ | environment)
+
+
+def seconds_to_finish(script: str, *arguments: object, **environment: str) -> float:
+    """From starting a Python process to the script's last statement; tearing down is left out."""
+    start = time.time()
+    return float(python("-c", f"{script}\nimport time; print(time.time())", *arguments, **environment)) - start
 
 
 def build_seconds(subject: Subject, batches: tuple[int, ...], out: Path) -> float:
     dims = [*(("batch_size", batch) for batch in batches), *subject.fixed_dims.items()]
     options = [f"--dim={name}={size}" for name, size in dims]
-    return python_seconds(
-        "-m", "kernelc", "build", MANIFESTS, "-o", out, "--no-cache", "--model", subject.path, *options
-    )
+    start = time.perf_counter()
+    python("-m", "kernelc", "build", MANIFESTS, "-o", out, "--no-cache", "--model", subject.path, *options)
+    return time.perf_counter() - start
 
 
 def repeated(once: Callable[[], object]) -> Callable[[int], None]:
@@ -120,7 +125,7 @@ def compare_runs(subject: Subject, batch: int, out: Path) -> None:
 
 
 def compare_first_results(subject: Subject, batch: int, out: Path) -> None:
-    """Once with an empty cache of NVIDIA's or Mesa's compiled shaders, then again with what that run left."""
+    """Once with an empty cache of NVIDIA's or Mesa's compiled shaders, then three times with what that run left."""
     np.savez(feeds := out / "inputs.npz", **subject.inputs(batch))  # type: ignore[arg-type]
     commands = {"kernelc": (OUR_FIRST_RESULT, out, feeds)}
     for settings in peer.settings_to_try(subject.layout_matters)[::2]:
@@ -133,8 +138,8 @@ def compare_first_results(subject: Subject, batch: int, out: Path) -> None:
     for label, command in commands.items():
         with tempfile.TemporaryDirectory() as cache:
             caches = {"__GL_SHADER_DISK_CACHE_PATH": cache, "MESA_SHADER_CACHE_DIR": cache}
-            cold, warm = (python_seconds("-c", *command, **caches) for _ in range(2))
-        click.echo(f"{subject.name}, batch {batch}, first result, {label}: {cold} s cold, {warm} s warm")
+            cold, *warm = (seconds_to_finish(*command, **caches) for _ in range(4))
+        click.echo(f"{subject.name}, first result, {label}: {cold:.2f} s cold, {median(warm):.2f} s warm")
 
 
 @click.command(help=__doc__)
@@ -157,7 +162,7 @@ def main(minilm: Path | None, batches: tuple[int, ...], only: str | None, keep: 
         ):
             if only in (None, subject.name):
                 out = folder / subject.name
-                click.echo(f"{subject.name}: built in {build_seconds(subject, batches, out)} s")
+                click.echo(f"{subject.name}: built in {build_seconds(subject, batches, out):.1f} s")
                 for batch in batches:
                     compare_runs(subject, batch, out)
                 compare_first_results(subject, batches[0], out)
