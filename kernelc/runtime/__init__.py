@@ -1,8 +1,7 @@
 """Runs plans through wgpu.
 
 `Library` runs a catalog's ops on arrays and on device tensors. Beneath it, a `Device` runs plain
-commands on ranges of memory. wgpu takes a third of a second to load, so it is imported only when
-a device opens.
+commands on ranges of memory. wgpu-native is loaded only when a device opens.
 """
 
 from kernelc.runtime.commands import Clear, Command, Copy, Dispatch, Submit

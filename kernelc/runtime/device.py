@@ -27,27 +27,23 @@ class Device:
     """Opens the adapter whose name contains `adapter`, or the best one, with its highest limits."""
 
     def __init__(self, adapter: str | None = None) -> None:
-        from kernelc.runtime.adapter import WGPU_FEATURE_NAMES, find_adapter, webgpu_limits
+        from kernelc.runtime.adapter import find_adapter
         from kernelc.runtime.native import NativeDevice
 
         found = find_adapter(adapter)
-        self.name: str = found.info["device"]
-        self.is_cpu: bool = found.info["adapter_type"] == "CPU"
-        self.features = frozenset(name for name, known in WGPU_FEATURE_NAMES.items() if known in found.features)
-        try:
-            device = found.request_device_sync(required_features=[WGPU_FEATURE_NAMES[name] for name in self.features])
-        except RuntimeError as error:
-            raise DeviceError(f"cannot open {self.name}: {error}") from None
-        self.limits = webgpu_limits(device.limits)
+        self.name = found.name
+        self.is_cpu = found.is_cpu
+        self.features = found.features
+        self.limits = found.limits
         self.adapter_info = {
-            "vendor": found.info["vendor"],
-            "architecture": found.info["architecture"],
-            "isFallbackAdapter": self.is_cpu,
+            "vendor": found.vendor,
+            "architecture": found.architecture,
+            "isFallbackAdapter": found.is_cpu,
         }
         self.thread = _ThreadState()
         self.bound: BoundedCache[object, Segments] = BoundedCache()
         """Callers' results of `bind`. Bind groups keep buffers alive, so this is emptied when the pool is."""
-        self._native = NativeDevice(device)
+        self._native = NativeDevice(found.open())
         self._uniforms: BoundedCache[bytes, Handle] = BoundedCache()
         self._pool = BufferPool(self._create_storage, self.limits["maxBufferSize"], self.bound.clear)
         self.pipelines = PipelineCache(self._native)

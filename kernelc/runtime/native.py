@@ -1,8 +1,7 @@
-"""The calls into wgpu-native's C API.
+"""A device's calls into wgpu-native.
 
-wgpu-py finds the adapter and opens the device. Its object wrappers cost 200 us for a bind group and
-2 us for each dispatch, more than a small kernel takes, so everything else goes through its cffi
-handle, and only from this module.
+wgpu-py's object wrappers cost 200 us for a bind group and 2 us for each dispatch, more than a small
+kernel takes, so the runtime does without them.
 
 wgpu-native aborts the process when it is given a destroyed buffer, an empty binding or an invalid
 command buffer. So objects are only ever released, which keeps them alive for whatever still uses
@@ -10,14 +9,10 @@ them, and every call that can fail is checked before its result is used.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from wgpu import GPUError
-from wgpu.backends.wgpu_native._api import libf
-from wgpu.backends.wgpu_native._ffi import ffi, lib
 
-from kernelc.runtime.errors import DeviceError
+from kernelc.runtime.c_api import checked, ffi, lib, string_view
 from kernelc.runtime.steps import Bytes, Handle, Pipeline, Step, Stopwatch, Transfer
 
 _NULL = ffi.NULL
@@ -39,28 +34,16 @@ def _note_map_status(status: int, _message: Handle, slot: Handle, _unused: Handl
     ffi.cast("WGPUMapAsyncStatus *", slot)[0] = status
 
 
-def _checked(function: Any, *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except GPUError as error:
-        raise DeviceError(str(error).strip()) from None
-
-
-def _string_view(text: bytes) -> dict[str, Any]:
-    return {"data": ffi.from_buffer(text), "length": len(text)}
-
-
 class NativeDevice:
     """A wgpu device and its queue."""
 
-    def __init__(self, device: Any) -> None:
-        self._owner = device
-        self._device = device._internal
-        self._queue = device.queue._internal
+    def __init__(self, device: Handle) -> None:
+        self._device = ffi.gc(device, lib.wgpuDeviceRelease)
+        self._queue = ffi.gc(lib.wgpuDeviceGetQueue(device), lib.wgpuQueueRelease)
 
     def create_buffer(self, size: int, usage: str) -> Handle:
         descriptor = ffi.new("WGPUBufferDescriptor *", {"usage": _USAGES[usage], "size": size})
-        return ffi.gc(_checked(libf.wgpuDeviceCreateBuffer, self._device, descriptor), lib.wgpuBufferRelease)
+        return ffi.gc(checked(lib.wgpuDeviceCreateBuffer, self._device, descriptor), lib.wgpuBufferRelease)
 
     def create_pipeline(self, wgsl: str, binding_types: Sequence[str]) -> Pipeline:
         module = self._create_module(wgsl.encode())
@@ -70,19 +53,19 @@ class NativeDevice:
             "WGPUPipelineLayoutDescriptor *", {"bindGroupLayoutCount": 1, "bindGroupLayouts": group_layouts}
         )
         layout = ffi.gc(
-            _checked(libf.wgpuDeviceCreatePipelineLayout, self._device, descriptor), lib.wgpuPipelineLayoutRelease
+            checked(lib.wgpuDeviceCreatePipelineLayout, self._device, descriptor), lib.wgpuPipelineLayoutRelease
         )
-        stage = {"module": module, "entryPoint": _string_view(b"main")}
+        stage = {"module": module, "entryPoint": string_view(b"main")}
         descriptor = ffi.new("WGPUComputePipelineDescriptor *", {"layout": layout, "compute": stage})
-        pipeline = _checked(libf.wgpuDeviceCreateComputePipeline, self._device, descriptor)
+        pipeline = checked(lib.wgpuDeviceCreateComputePipeline, self._device, descriptor)
         return Pipeline(ffi.gc(pipeline, lib.wgpuComputePipelineRelease), group_layout)
 
     def _create_module(self, code: bytes) -> Handle:
         source = ffi.new(
-            "WGPUShaderSourceWGSL *", {"chain": {"sType": lib.WGPUSType_ShaderSourceWGSL}, "code": _string_view(code)}
+            "WGPUShaderSourceWGSL *", {"chain": {"sType": lib.WGPUSType_ShaderSourceWGSL}, "code": string_view(code)}
         )
         descriptor = ffi.new("WGPUShaderModuleDescriptor *", {"nextInChain": ffi.addressof(source, "chain")})
-        module = _checked(libf.wgpuDeviceCreateShaderModule, self._device, descriptor)
+        module = checked(lib.wgpuDeviceCreateShaderModule, self._device, descriptor)
         return ffi.gc(module, lib.wgpuShaderModuleRelease)
 
     def _create_group_layout(self, binding_types: Sequence[str]) -> Handle:
@@ -94,7 +77,7 @@ class NativeDevice:
             ],
         )
         descriptor = ffi.new("WGPUBindGroupLayoutDescriptor *", {"entryCount": len(entries), "entries": entries})
-        layout = _checked(libf.wgpuDeviceCreateBindGroupLayout, self._device, descriptor)
+        layout = checked(lib.wgpuDeviceCreateBindGroupLayout, self._device, descriptor)
         return ffi.gc(layout, lib.wgpuBindGroupLayoutRelease)
 
     def create_bind_group(self, pipeline: Pipeline, ranges: Sequence[tuple[Handle, int, int]]) -> Handle:
@@ -104,11 +87,11 @@ class NativeDevice:
             "WGPUBindGroupDescriptor *",
             {"layout": pipeline.group_layout, "entryCount": len(entries), "entries": entries},
         )
-        return ffi.gc(_checked(libf.wgpuDeviceCreateBindGroup, self._device, descriptor), lib.wgpuBindGroupRelease)
+        return ffi.gc(checked(lib.wgpuDeviceCreateBindGroup, self._device, descriptor), lib.wgpuBindGroupRelease)
 
     def create_stopwatch(self) -> Stopwatch:
         descriptor = ffi.new("WGPUQuerySetDescriptor *", {"type": lib.WGPUQueryType_Timestamp, "count": 2})
-        queries = ffi.gc(_checked(libf.wgpuDeviceCreateQuerySet, self._device, descriptor), lib.wgpuQuerySetRelease)
+        queries = ffi.gc(checked(lib.wgpuDeviceCreateQuerySet, self._device, descriptor), lib.wgpuQuerySetRelease)
         return Stopwatch(queries, self.create_buffer(16, "queries"))
 
     def nanoseconds_per_tick(self) -> float:
@@ -117,7 +100,7 @@ class NativeDevice:
     def encode(self, steps: Iterable[Step], stopwatch: Stopwatch | None = None) -> Handle:
         """Return a command buffer, which is good for one submission."""
         encoder = ffi.gc(
-            _checked(libf.wgpuDeviceCreateCommandEncoder, self._device, _NULL), lib.wgpuCommandEncoderRelease
+            checked(lib.wgpuDeviceCreateCommandEncoder, self._device, _NULL), lib.wgpuCommandEncoderRelease
         )
         set_pipeline = lib.wgpuComputePassEncoderSetPipeline
         set_group = lib.wgpuComputePassEncoderSetBindGroup
@@ -143,23 +126,23 @@ class NativeDevice:
             if compute is None:
                 _end_pass(_begin_pass(encoder, stopwatch))
             lib.wgpuCommandEncoderResolveQuerySet(encoder, stopwatch.queries, 0, 2, stopwatch.results, 0)
-        return ffi.gc(_checked(libf.wgpuCommandEncoderFinish, encoder, _NULL), lib.wgpuCommandBufferRelease)
+        return ffi.gc(checked(lib.wgpuCommandEncoderFinish, encoder, _NULL), lib.wgpuCommandBufferRelease)
 
     def submit(self, command_buffers: list[Handle]) -> None:
-        _checked(libf.wgpuQueueSubmit, self._queue, len(command_buffers), command_buffers)
+        checked(lib.wgpuQueueSubmit, self._queue, len(command_buffers), command_buffers)
 
     def write(self, buffer: Handle, offset: int, data: Bytes | bytes) -> None:
         """Stage a write, which lands before the commands of the next submission."""
-        _checked(libf.wgpuQueueWriteBuffer, self._queue, buffer, offset, ffi.from_buffer(data), len(data))
+        checked(lib.wgpuQueueWriteBuffer, self._queue, buffer, offset, ffi.from_buffer(data), len(data))
 
     def wait(self) -> None:
-        _checked(libf.wgpuDevicePoll, self._device, True, _NULL)
+        checked(lib.wgpuDevicePoll, self._device, True, _NULL)
 
     def read(self, buffer: Handle, size: int) -> Bytes | None:
         """Wait for submitted work and copy out the start of a readback buffer; None if the device is lost."""
         status = ffi.new("WGPUMapAsyncStatus *")
         callback = (_NULL, lib.WGPUCallbackMode_AllowProcessEvents, _note_map_status, status, _NULL)
-        _checked(libf.wgpuBufferMapAsync, buffer, lib.WGPUMapMode_Read, 0, size, callback)
+        checked(lib.wgpuBufferMapAsync, buffer, lib.WGPUMapMode_Read, 0, size, callback)
         try:
             while not status[0]:
                 self.wait()

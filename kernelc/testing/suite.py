@@ -9,7 +9,7 @@ from typing import Any
 from kernelc.catalog.on_demand import OnDemandCatalog
 from kernelc.manifest.discovery import data_file, template_roots
 from kernelc.planning.errors import KernelcError, PlanError
-from kernelc.planning.targets import BUFFER_LIMITS, DEFAULT_LIMITS, Target
+from kernelc.planning.targets import BUFFER_LIMITS, Target
 from kernelc.runtime import Device, Library
 from kernelc.shader.passes import PassShader
 from kernelc.shader.template import TemplateLoader
@@ -76,15 +76,11 @@ class OpReport:
         return {"op": self.op, "error": self.error or None, "variantsNotRun": self.variants_not_run, "cases": cases}
 
 
-def _own_target(device: Device) -> Target:
-    """For the variants that ask more of a device than the default targets have."""
-    limits = {name: limit for name, limit in device.limits.items() if name in DEFAULT_LIMITS}
-    return Target("this device", device.describe() | {"limits": limits})
-
-
 class Suite:
     def __init__(self, paths: Sequence[Path], templates: Sequence[Path], device: Device, settings: Settings) -> None:
-        self._catalog = OnDemandCatalog(paths, templates, [*parse_targets(), _own_target(device)])
+        # The last is for variants that ask more of a device than the default targets have.
+        targets = [*parse_targets(), Target("this device", device.describe())]
+        self._catalog = OnDemandCatalog(paths, templates, targets)
         self._library = Library(self._catalog, device)
         self._templates = templates
         self._settings = settings

@@ -147,6 +147,29 @@ def test_without_a_driver_the_error_says_what_to_install(tmp_path):
     assert "mesa-lavapipe" in result.stderr
 
 
+def test_the_cached_header_may_be_absent_damaged_or_unwritable(tmp_path):
+    def opens(folder):
+        return python("from kernelc.runtime import Device; Device()", KERNELC_CACHE_DIR=str(folder)).returncode == 0
+
+    assert opens(tmp_path)
+    (cached,) = tmp_path.iterdir()
+    whole = cached.read_bytes()
+    cached.write_bytes(whole[:-100])
+    assert opens(tmp_path)
+    assert cached.read_bytes() == whole
+    assert opens(cached / "not a folder")
+
+
+def test_exiting_with_work_in_flight_is_clean():
+    result = python(f"""
+from kernelc.runtime import Dispatch, default_device
+device = default_device()
+bindings = [("storage", device.allocate(4096)), ("uniform", bytes(4))]
+device.prepare([Dispatch({ADD!r}, bindings, (1024, 64, 1))] * 50).run()
+""")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_forked_child_is_told_instead_of_hanging():
     result = python("""

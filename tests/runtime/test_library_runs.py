@@ -213,6 +213,7 @@ def test_the_device_maps_to_the_best_target_with_its_own_buffer_limits(toys):
 def test_planning_does_not_load_wgpu(toy_folder):
     code = f"""
 import sys, kernelc
-print(kernelc.compile({str(toy_folder)!r}).plan("Copy", {{"x": ("int8", (3,))}}).variant, "wgpu" in sys.modules)
+print(kernelc.compile({str(toy_folder)!r}).plan("Copy", {{"x": ("int8", (3,))}}).variant)
+print("kernelc.runtime.c_api" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["only", "False"]
