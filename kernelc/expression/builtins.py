@@ -124,7 +124,11 @@ def _shape_may_be_missing(shape: Type, *_: Type) -> bool:
 
 
 def _an_item(items: Type) -> Type:
-    return infer.member(items, one_of([0]))
+    return items.items
+
+
+def _may_be_empty(items: Type) -> bool:
+    return not (items.only(LIST) and items.shortest > 0)
 
 
 _SIZES = (LIST, NUMERIC)
@@ -202,8 +206,8 @@ _FUNCTIONS = [
 
 _FILTERS_AND_METHODS = [
     Builtin("|length", filters.length, (LIST | STRING | OBJECT,), infer.length),
-    Builtin("|first", filters.first, (LIST,), _an_item),
-    Builtin("|last", filters.last, (LIST,), _an_item),
+    Builtin("|first", filters.first, (LIST,), _an_item, _may_be_empty),
+    Builtin("|last", filters.last, (LIST,), _an_item, _may_be_empty),
     Builtin("|reverse", filters.reverse, (LIST,), infer.reordered),
     Builtin("|sort", filters.sort, (LIST,), infer.reordered, True),
     Builtin("|join", filters.join, (LIST | STRING, STRING), ANY_STRING, optional=1),

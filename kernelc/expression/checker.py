@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..diagnostics import Code, Report, Span
-from ..limits import MAX_DERIVE_DEPTH, MAX_FORMULA_CHARACTERS, MAX_FORMULA_DEPTH
+from ..diagnostics import Code, CompileError, Diagnostic, Report, Span
+from ..limits import MAX_DERIVE_DEPTH, MAX_FORMULA_CHARACTERS, MAX_FORMULA_DEPTH, MAX_FORMULA_PARTS
 from ..manifest.located import Located
 from ..planning.errors import LimitError
 from ..planning.signature import suggestion
@@ -17,11 +17,12 @@ from ..planning.values import UNDEFINED
 from .builtins import BUILTINS, FUNCTIONS
 from .comparisons import check_candidate, check_equality
 from .graph import Input, Node
-from .labels import has_integer_label, is_labelled_by_value
+from .labels import has_integer_label, is_labelled_by_value, prints_float_label
 from .parser import FormulaSyntaxError, parse
 from .syntax import Call, Filter, Literal, Name, Operation, Syntax, Test
 from .typed import Scope, Typed
 from .types import ANYTHING, NULLISH, NUMBER, SCALAR, describe_kinds
+from .work import OverworkError
 
 CONSTANTS = {"true": True, "false": False, "none": None, "True": True, "False": False, "None": None}
 _MEMBER_KINDS = {
@@ -39,6 +40,8 @@ def check_formula(formula: Located, scope: Scope, report: Report) -> Typed:
     """A faulty formula is reported, and stands for any value so that no further faults follow from it."""
     graph, value = scope.graph, formula.value
     try:
+        if graph.parts_checked > MAX_FORMULA_PARTS:
+            raise OverworkError(f"the op's formulas have over {MAX_FORMULA_PARTS:,} parts in all")
         if isinstance(value, str):
             if len(value) > MAX_FORMULA_CHARACTERS:
                 raise LimitError(f"the formula is over the limit of {MAX_FORMULA_CHARACTERS} characters")
@@ -58,6 +61,8 @@ def check_formula(formula: Located, scope: Scope, report: Report) -> Typed:
     except FormulaSyntaxError as error:
         report.error(Code.FORMULA_SYNTAX, str(error), formula.span_of(error.offset, error.offset + 1))
     except LimitError as error:
+        if isinstance(error, OverworkError):
+            raise CompileError(Diagnostic(Code.LIMIT_EXCEEDED, str(error), formula.span)) from None
         report.error(Code.LIMIT_EXCEEDED, str(error), formula.span)
     return Typed(unknown_value(scope), formula)
 
@@ -97,6 +102,7 @@ class _Checker:
     def check(self, syntax: Syntax, may_be_missing: bool = False) -> Typed:
         """`may_be_missing`: the formula is asking whether this exists, so an undeclared member is no slip."""
         self._depth += 1
+        self._graph.parts_checked += 1
         if self._depth > MAX_FORMULA_DEPTH:
             raise LimitError(f"the formula nests past the limit of {MAX_FORMULA_DEPTH}")
         match syntax:
@@ -125,7 +131,8 @@ class _Checker:
 
     def _fault(self, code: Code, message: str, syntax: Syntax, operands: Iterable[Typed] = ()) -> Typed:
         self._report.error(code, message, self._span(syntax))
-        return self._typed(syntax, unknown_value(self._scope), operands)
+        # It must not pass for the operation that was written, whose operands it may lack.
+        return self._typed(Name(syntax.start, syntax.end, ""), unknown_value(self._scope), operands)
 
     def _name(self, syntax: Name) -> Typed:
         name, scope = syntax.name, self._scope
@@ -194,6 +201,9 @@ class _Checker:
         operands = tuple(map(self.check, parts))
         if operator == "[:]":
             return self._apply(syntax, operator, operands, [operands[0].node, *map(self._index, operands[1:])])
+        if operator in ("~", "+", "==", "!=") and prints_float_label(operator, *operands):
+            message = 'a float prints as `2.0` inside a list, which a manifest cannot express here; use `| join(",")`'
+            return self._fault(Code.UNSUPPORTED_FORMULA, message, syntax, operands)
         typed = self._apply(syntax, "==" if operator == "!=" else operator, operands)
         if operator in ("==", "!="):
             check_equality(typed, self._report)
@@ -232,6 +242,9 @@ class _Checker:
             return self._fault(Code.UNKNOWN_NAME, message, syntax.name, operands)
         if syntax.parenthesised and name not in ("default", *_OPTIONAL_PARENTHESES):
             return self._fault(Code.WRONG_ARITY, f"`{name}` takes no parentheses", syntax.name, operands)
+        if syntax.parenthesised and name in ("int", "float"):
+            message = f"`{name}()` leaves a number as it is; write `| {name}` to convert it"
+            return self._fault(Code.UNSUPPORTED_FORMULA, message, syntax.name, operands)
         if name != "string":
             return self._apply(syntax, f"|{name}", operands)
         if not (operands[0].node.type.only(SCALAR) and is_labelled_by_value(operands[0])):

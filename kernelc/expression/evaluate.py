@@ -8,12 +8,17 @@ from ..planning.errors import FormulaError
 from ..planning.values import Value, truthy
 from .builtins import BUILTINS
 from .graph import Input, Node
+from .work import Work, bulk
+
+_GROWING = frozenset(["+", "~", "fill", "reversedAxes", "|join", "|sort", "|reverse", "[:]", "prefix", "suffix"])
+"""Operations that can make a long new list or string."""
 
 
 class Evaluator:
     def __init__(self, inputs: Mapping[Input, Value], known: Mapping[Node, Value] | None = None) -> None:
         self.inputs = inputs
         self._values: dict[Node, Value] = dict(known or {})
+        self._work = Work()
 
     def __call__(self, node: Node) -> Value:
         """The node's value. Raises FormulaError if it has none."""
@@ -54,13 +59,17 @@ class Evaluator:
         arguments = []
         for operand in node.operands:
             arguments.append(self(operand))  # A comprehension would cost a frame for each level.
-        return BUILTINS[node.op].function(*arguments)
+        result = BUILTINS[node.op].function(*arguments)
+        if node.op in _GROWING:
+            self._work.count(bulk(result))
+        return result
 
 
 class _TurnEvaluator(Evaluator):
     def __init__(self, outer: Evaluator, counter: Node, turn: int) -> None:
         super().__init__(outer.inputs, {counter: turn})
         self._outer = outer
+        self._work = outer._work
         self._counter = counter
 
     def _compute(self, node: Node) -> Value:

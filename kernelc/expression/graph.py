@@ -15,7 +15,10 @@ from ..planning.values import UNDEFINED, Record, Value, from_host
 from .builtins import BUILTINS, CHECKS
 from .inference import can_be
 from .types import BOOL, INT, LIST, NEVER, NULLISH, SCALAR, STRING, Type, identity, one_of, type_of
+from .work import Work, bulk
 
+_LOOKUPS = ("[]", "has", ".has", ".get", "dim", "|length")
+"""Operations that take no longer on a larger operand."""
 _MAX_COMBINATIONS = 128
 """An operation on few-valued operands is simply tried on all of them, up to this many."""
 
@@ -86,6 +89,8 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: dict[Hashable, Node] = {}
         self._inputs: list[Node] = []
+        self._work = Work()
+        self.parts_checked = 0
         self._substitutions: dict[tuple[Node, Node], dict[Node, Node]] = {}
 
     def _make(self, key: Hashable, op: str, operands: tuple[Node, ...], value: Value, type: Type, fails: bool) -> Node:
@@ -138,7 +143,7 @@ class Graph:
 
     def _operation(self, op: str, operands: tuple[Node, ...]) -> Node:
         builtin, types = BUILTINS[op], [operand.type for operand in operands]
-        outcomes = None if op in LAZY or op == "computed" else _outcomes(op, types)
+        outcomes = None if op in LAZY or op == "computed" else _outcomes(op, types, self._work)
         if outcomes is None:
             result, fails = builtin.result_type(types), builtin.can_fail(types)
             if op in CHECKS and not fails:
@@ -271,7 +276,7 @@ LAZY = frozenset({"and", "or", "if", "holds"})
 """Operations that do not always evaluate every operand."""
 
 
-def _outcomes(op: str, operands: list[Type]) -> tuple[Type, bool] | None:
+def _outcomes(op: str, operands: list[Type], work: Work) -> tuple[Type, bool] | None:
     """The exact type of an operation on few-valued operands, and whether it can fail."""
     choices = [operand.values for operand in operands if operand.values is not None]
     if len(choices) < len(operands) or prod(map(len, choices)) > _MAX_COMBINATIONS:
@@ -280,6 +285,7 @@ def _outcomes(op: str, operands: list[Type]) -> tuple[Type, bool] | None:
     for arguments in product(*choices):
         try:
             results.append(BUILTINS[op].function(*arguments))
+            work.count(bulk(results[-1]) + (0 if op in _LOOKUPS else bulk(arguments)))
         except TypeError:
             fails = True
     return (one_of(results) if results else NEVER), fails

@@ -9,7 +9,7 @@ from __future__ import annotations
 from .graph import Graph, Node
 from .syntax import Call, Filter, Literal, Operation
 from .typed import Typed
-from .types import BOOL
+from .types import BOOL, LIST, NULLISH, STRING
 
 
 def is_labelled_by_value(typed: Typed) -> bool:
@@ -22,6 +22,16 @@ def is_labelled_by_value(typed: Typed) -> bool:
     return all(map(is_labelled_by_value, typed.operands))
 
 
+def prints_float_label(operator: str, left: Typed, right: Typed) -> bool:
+    """Whether the operator makes text of a list that is written in place with a float in it."""
+    return any(
+        isinstance(piece.syntax, Operation) and piece.syntax.operator == "list" and not is_labelled_by_value(piece)
+        for side, other in ((left, right), (right, left))
+        if side.node.type.kinds & LIST and (operator == "~" or other.node.type.only(STRING | NULLISH))
+        for piece in side.pieces()
+    )
+
+
 def has_integer_label(typed: Typed, graph: Graph) -> Node | None:
     """None if the label cannot be followed, as when a float comes out of a list that is written in place."""
     match typed.syntax:
@@ -29,6 +39,8 @@ def has_integer_label(typed: Typed, graph: Graph) -> Node | None:
             return graph.const(False)
         case Filter(name=(_, _, "int")):
             return graph.const(True)
+        case Filter(name=(_, _, "abs")):
+            return has_integer_label(typed.operands[0], graph)
         case Operation(operator="+" | "-" | "*" | "//" | "%" | "**" | "negate" | "positive" | "if" as operator):
             operands = typed.operands[1:] if operator == "if" else typed.operands
             labels = [

@@ -94,7 +94,7 @@ def type_of(value: Value) -> Type:
         return Type(INT, value, value, (value,))
     if kind == LIST:
         item = union(map(type_of, value))
-        product = prod(max(1.0, size) for size in value) if item.only(INT) else inf
+        product = prod(max(1.0, float(size)) for size in value) if item.only(INT) else inf
         return Type(LIST, -inf, inf, (value,), item, len(value), len(value), product)
     if not isinstance(value, float):
         return Type(kind, values=(value,))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from base64 import b64encode
+from io import BufferedIOBase
 from pathlib import Path
 
 from ..diagnostics import Code, CompileError, Report, Severity
@@ -12,24 +13,23 @@ from .discovery import data_file
 from .located import Located, read_json
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+def digest_of(file: BufferedIOBase) -> str:
+    """Closes the file."""
+    with file:
         return b64encode(hashlib.file_digest(file, "sha256").digest()).decode()
 
 
 def verify_digests(manifest: Path, report: Report) -> None:
     """All findings are warnings: editing a downloaded package is no fault, but its user should know."""
-    metadata = data_file(manifest, "metadata")
-    if metadata is None:
-        return
     try:
-        digest = _members(read_json(metadata)).get("digest")
+        metadata = data_file(manifest, "metadata")
+        digest = _members(read_json(metadata) if metadata else None).get("digest")
         for name, recorded in _members(_members(digest).get("files")).items():
             path = manifest.parent / name
             require_inside(path, manifest.parent, recorded.name_span)
             if not path.is_file():
                 report.warning(Code.DIGEST_MISMATCH, f"{name} has a digest but is missing", recorded.name_span)
-            elif file_digest(path) != recorded.value:
+            elif digest_of(path.open("rb")) != recorded.value:
                 report.warning(Code.DIGEST_MISMATCH, f"{name} has changed since it was published", recorded.name_span)
     except CompileError as error:
         report.extend(diagnostic._replace(severity=Severity.WARNING) for diagnostic in error.diagnostics)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import bundled
 from ..diagnostics import CompileError
-from ..diagnostics.reading import read_source
+from ..diagnostics.reading import read_source, require_inside
 from ..planning.catalog import find_op
 from ..planning.errors import KernelcError, PlanError
 from .inheritance import tree_root
@@ -151,7 +151,10 @@ def template_roots(manifest: Path, extra: Iterable[str | os.PathLike[str]] = ())
 def data_path(manifest: Path, kind: str) -> Path:
     """A manifest's `test`, `bench`, `requests` or `metadata`: `test.json` for `manifest.json`, else `Op.test.json`."""
     prefix = "" if manifest.stem.lower() == "manifest" else f"{manifest.stem}."
-    return manifest.with_name(f"{prefix}{kind}.json")
+    path = manifest.with_name(f"{prefix}{kind}.json")
+    if path.is_symlink():
+        require_inside(path, manifest.parent, None)
+    return path
 
 
 def data_file(manifest: Path, kind: str) -> Path | None:

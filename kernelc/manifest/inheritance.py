@@ -92,4 +92,4 @@ def _append(base: list[Located], more: list[Located]) -> list[Located]:
 
 def _identify(item: Located) -> object:
     named = item.value.get("id") if isinstance(item.value, dict) else item
-    return named.value if named and isinstance(named.value, str) else item.span
+    return named.value if named and isinstance(named.value, str) else (item.span, repr(item.plain()))

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from ..diagnostics import Code, CompileError, Diagnostic, Report, Source, Span
 from ..diagnostics.reading import read_source
-from ..limits import MAX_FILE_BYTES, MAX_JSON_DEPTH
+from ..limits import MAX_FILE_BYTES, MAX_JSON_COMMAS, MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
-_VALUE_START = re.compile(_STRING + r"|[\[{]|[^\s,:\]}]+")
+_NUMBER_LIST = r"\[[-+0-9.eE,\s]{1000,}+\]"
+_VALUE_START = re.compile(f"{_STRING}|{_NUMBER_LIST}" + r"|[\[{]|[^\s,:\]}]+")
 _BRACKET = re.compile(_STRING + r'|"|[\[\]{}]')
 _CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -61,13 +62,13 @@ def read_json(path: Path, where: Span | None = None, max_bytes: int = MAX_FILE_B
 
 def parse_json(source: Source) -> Located:
     """`json` does the parsing. Its values come in the order of their first tokens, which gives their places."""
-    _check_depth(source)
+    _check_size(source)
     try:
         document = json.loads(source.text, object_pairs_hook=_Pairs, parse_int=_parse_int)
     except json.JSONDecodeError as error:
         raise CompileError(_syntax_error(source, error)) from None
     report = Report()
-    located = _locate(document, (Span(source, *m.span()) for m in _VALUE_START.finditer(source.text)), None, report)
+    located = _locate(document, _value_spans(source), None, report)
     report.raise_if_failed()
     return located
 
@@ -77,7 +78,20 @@ def _parse_int(digits: str) -> float:
     return int(digits) if len(digits) <= 20 else float(digits)
 
 
-def _check_depth(source: Source) -> None:
+def _too_many(source: Source, limit: int, what: str) -> CompileError:
+    message = f"{source.path.name} has over {limit:,} {what}, which is the limit"
+    return CompileError(Diagnostic(Code.LIMIT_EXCEEDED, message, Span(source)))
+
+
+def _value_spans(source: Source) -> Iterator[Span]:
+    for match in islice(_VALUE_START.finditer(source.text), MAX_JSON_VALUES):
+        yield Span(source, *match.span())
+    raise _too_many(source, MAX_JSON_VALUES, "keys and values")
+
+
+def _check_size(source: Source) -> None:
+    if source.text.count(",") > MAX_JSON_COMMAS:
+        raise _too_many(source, MAX_JSON_COMMAS, "list items and members")
     depth = 0
     for match in _BRACKET.finditer(source.text):
         if match[0] == '"':
@@ -111,6 +125,8 @@ def _locate(value: Any, spans: Iterator[Span], key_span: Span | None, report: Re
                 report.error(Code.DUPLICATE_KEY, f"duplicate key `{key}`; it is also on line {first}", place)
             members[key] = _locate(item, spans, place, report)
         value = members
+    elif isinstance(value, list) and span.end - span.start > 1:
+        value = [Located(number, span) for number in value]  # A _NUMBER_LIST: its items share its place.
     elif isinstance(value, list):
         value = [_locate(item, spans, None, report) for item in value]
     elif isinstance(value, float) and span.source.text[span.start : span.end].lstrip("-")[0] in "NI":

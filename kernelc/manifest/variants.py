@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ..diagnostics import Code
-from ..limits import MAX_REPEAT_DEPTH
+from ..diagnostics import Code, CompileError, Diagnostic
+from ..limits import MAX_PASSES_DECLARED, MAX_REPEAT_DEPTH
 from ..planning.dtypes import DTYPES
 from ..planning.signature import suggestion
 from .bindings import BindingReader
@@ -30,6 +30,7 @@ def read_tunables(node: Located | None, reader: Reader) -> dict[str, Located]:
             isinstance(default.value, (str, int)) or (isinstance(default.value, float) and math.isfinite(default.value))
         ):
             reader.invalid(default, "a tunable's default must be a finite number, a string or a boolean")
+            default = default.with_value(0)
         tunables[name] = default._replace(key_span=entry.key_span)
     return tunables
 
@@ -42,7 +43,12 @@ class VariantReader(NamedTuple):
 
     def read_all(self, nodes: Iterable[Located]) -> tuple[Variant, ...]:
         """The variants in rank order."""
-        found = [(self._variant(node, position), node) for position, node in enumerate(nodes)]
+        found, passes = [], 0
+        for position, node in enumerate(nodes):
+            found.append((variant := self._variant(node, position), node))
+            if (passes := passes + max(1, len(variant.passes))) > MAX_PASSES_DECLARED:
+                message = f"the variants have over {MAX_PASSES_DECLARED:,} passes in all, which is the limit"
+                raise CompileError(Diagnostic(Code.LIMIT_EXCEEDED, message, node.span))
         self.reader.unique([(variant.id, node) for variant, node in found], "a variant called")
         ranked = sorted((variant for variant, _ in found), key=lambda variant: -variant.priority)
         ranks = {variant.id: rank for rank, variant in enumerate(ranked)}

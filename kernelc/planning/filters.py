@@ -22,14 +22,19 @@ def length(value: Value) -> int:
     return len(value)
 
 
+def _filled(items: Value, name: str) -> Value:
+    _require(isinstance(items, tuple), name, items)
+    if not items:
+        raise FormulaError(f"`{name}` does not work on an empty list")
+    return items
+
+
 def first(items: Value) -> Value:
-    _require(isinstance(items, tuple), "first", items)
-    return items[0] if items else UNDEFINED
+    return _filled(items, "first")[0]
 
 
 def last(items: Value) -> Value:
-    _require(isinstance(items, tuple), "last", items)
-    return items[-1] if items else UNDEFINED
+    return _filled(items, "last")[-1]
 
 
 def reverse(items: Value) -> Value:

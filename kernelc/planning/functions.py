@@ -79,7 +79,8 @@ def pick(pairs: Value, fallback: Value = None) -> Value:
     return None if is_nullish(fallback) else fallback
 
 
-def is_unique_int_list(items: Value, low: Value, high: Value, modulus: Value = 0) -> bool:
+def is_unique_int_list(items: Value, low: Value, high: Value, modulus: Value = None) -> bool:
+    modulus = 0 if is_nullish(modulus) else modulus
     if not (isinstance(items, tuple) and all(map(is_whole, (*items, low, high, modulus)))):
         return False
     distinct = {item % modulus if modulus > 0 else item for item in items}

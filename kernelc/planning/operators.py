@@ -201,6 +201,8 @@ def sliced(sequence: Value, start: Value, stop: Value, step: Value) -> Value:
         raise FormulaError("the bounds of a slice must be integers")
     if step == 0:
         return sequence[:0]
+    if stop == -1 and step is not UNDEFINED and step < 0:
+        stop = UNDEFINED  # Going backwards, the reference reads -1 as "before the first item".
     return sequence[slice(*(None if bound is UNDEFINED else int(bound) for bound in (start, stop, step)))]
 
 

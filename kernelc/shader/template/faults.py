@@ -42,6 +42,10 @@ class Budget:
         self.steps = MAX_TEMPLATE_WORK
         self.call_depth = 0
 
+    @property
+    def spent(self) -> int:
+        return MAX_TEMPLATE_WORK - self.steps
+
 
 BUDGET: ContextVar[Budget] = ContextVar("BUDGET")
 

@@ -81,12 +81,6 @@ def _join(items: tuple[Value, ...] | str, /, separator: Value = "") -> str:
     return joined(separator, ("" if is_nullish(item) else concatenated(item) for item in items))
 
 
-def _end_item(index: int, items: tuple[Value, ...], /) -> Value:
-    if not items:
-        raise Fault("the list is empty")
-    return items[index]
-
-
 def _unique(items: tuple[Value, ...], /) -> tuple[Value, ...]:
     firsts: dict[tuple[bool, Value], Value] = {}
     for item in items:
@@ -140,8 +134,8 @@ _ON_ANYTHING: dict[str, Callable[..., Value]] = {
 _BY_OPERAND: dict[type, dict[str, Callable[..., Value]]] = {
     tuple: {
         "length": len,
-        "first": partial(_end_item, 0),
-        "last": partial(_end_item, -1),
+        "first": formula.first,
+        "last": formula.last,
         "list": _identity,
         "reverse": lambda items: sliced(items, BLANK, BLANK, -1),
         "unique": _unique,

@@ -11,7 +11,6 @@ from ...planning.values import FeatureSet, Value, is_number
 from .faults import Fault, spend_on_list, spend_on_text
 from .methods import OBJECT_METHODS, STRING_METHODS, utf16_length
 from .values import (
-    BLANK,
     Function,
     Missing,
     Namespace,
@@ -174,6 +173,4 @@ def sliced(sequence: Value, start: Value, stop: Value, step: Value) -> Value:
     if any(map(is_float, (start, stop, step))):
         raise Fault("the bounds of a slice must be integers; `//` and `| int` give them")
     (spend_on_text if isinstance(sequence, str) else spend_on_list)(len(sequence))
-    if is_integer(step) and step < 0 and stop == -1:
-        stop = BLANK  # going backwards, the reference reads -1 as "before the first item"
     return formula.sliced(sequence, plain(start), plain(stop), plain(step))

@@ -19,7 +19,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from ...planning.values import UNDEFINED, Value
 from . import runtime, tracing
 from .codegen import DialectGenerator
-from .faults import BUDGET, Budget, Fault, LimitFault
+from .faults import Fault, LimitFault, spend
 from .filters import GLOBALS, apply_filter, f16_ok_on, find_test
 from .operators import BINARY, UNARY, member, sliced
 from .reads import NAMESPACES, ScopePath, find_usage
@@ -95,7 +95,7 @@ class Program:
 
     def run(self, scope: Mapping[str, Value], traced: bool = False) -> str:
         root = self._traced_root if traced else self._root
-        BUDGET.set(Budget())
+        spend(len(self.syntax.tags))
         names = self._unbound.copy()
         for name, value in scope.items():
             if name in NAMESPACES and name != "derive":

@@ -20,7 +20,7 @@ from ...planning.errors import FormulaError, LimitError
 from ...planning.values import Value
 from ..wgsl import blank_comments, with_f16_directive
 from . import tracing
-from .faults import Fault, UndefinedFault
+from .faults import BUDGET, Budget, Fault, UndefinedFault
 from .program import TOO_DEEP, Program, Trimmed, positions_in
 from .reads import ScopePath
 
@@ -49,6 +49,11 @@ class Template:
     def reads(self) -> frozenset[ScopePath]:
         """What rendering may look up in the scope: a name, or a namespace and one of its members."""
         return frozenset(self._reading.program.reads)
+
+    @property
+    def work(self) -> int:
+        """The steps that its renders have taken so far."""
+        return self._reading.work
 
     def where_read(self, path: ScopePath) -> Span:
         return self._reading.tag_at(self._reading.program.reads[path])
@@ -94,6 +99,7 @@ class _Reading:
     """A template's text under one treatment of line ends."""
 
     def __init__(self, text: str, pieces: Sequence[Span], as_if_lf: bool) -> None:
+        self.work = 0
         self._pieces = pieces
         self._piece_starts = [0, *accumulate(piece.end - piece.start for piece in pieces[:-1])]
         self._trimmed = Trimmed(text, as_if_lf)
@@ -106,8 +112,12 @@ class _Reading:
         return {position: Branch(keyword, self.tag_at(position)) for position, keyword in arms}
 
     def run(self, scope: Mapping[str, Value], known_names: Iterable[str], traced: bool = False) -> str:
-        with self._diagnosed(scope, known_names):
-            return self.program.run(scope, traced)
+        BUDGET.set(budget := Budget())
+        try:
+            with self._diagnosed(scope, known_names):
+                return self.program.run(scope, traced)
+        finally:
+            self.work += budget.spent
 
     def run_if_same_code(self, scope: Mapping[str, Value], other_text: str) -> str:
         """This reading's text, unless its extra line breaks split a word or end a comment early."""
