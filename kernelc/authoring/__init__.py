@@ -1,0 +1,1 @@
+"""Tools around a manifest that compile nothing: starting an op, listing ops, and packing one for publication."""
