@@ -82,6 +82,12 @@ def test_masks_and_non_finite_logits(op):
     check_along_axis(op, np.float32([[-INF] * 19998 + [0, 1]]), axis=1)
 
 
+def test_log_probabilities_near_zero_keep_their_digits():
+    gaps = np.float64([[3], [5], [12], [40]])
+    x = np.float32(gaps * [0, -1, -9, -9])
+    check_variants("LogSoftmax", {"x": x}, x - np.log1p(np.exp(-gaps) + 2 * np.exp(-9 * gaps)), atol=0)
+
+
 @pytest.mark.parametrize("p", [1, 2])
 def test_norms_neither_overflow_nor_underflow(p):
     rows = np.float32([[3, -4, 0, 1]]) * np.float32([[0], [1e-30], [1e-12], [1], [1e18], [8e37]])
@@ -91,7 +97,7 @@ def test_norms_neither_overflow_nor_underflow(p):
 @each_dtype
 def test_batch_normalization(dtype):
     ran = set()
-    for shape in [(2, 3, 4, 5), (3, 5, 7), (301, 12), (2, 2, 9004), (5, 3, 1, 1), (0, 3, 2)]:
+    for shape in [(2, 3, 4, 5), (3, 5, 7), (4, 3, 5), (301, 12), (2, 2, 9004), (5, 3, 1, 1), (0, 3, 2)]:
         x = normal(shape, dtype)
         scale, b, mean, variance = (np.abs(normal(shape[1], dtype, seed)) for seed in range(4))
         expected = (x - by_channel(mean, x)) / np.sqrt(by_channel(variance, x) + 0.01) * by_channel(
