@@ -140,3 +140,11 @@ def test_invalid_requests_are_refused(op, indices, updates, attrs):
     inputs = {"data": sample((2, 3)), "indices": picks(indices, 1)} | ({"updates": sample(updates)} if updates else {})
     with pytest.raises(PlanError):
         library.run(op, inputs, attrs=attrs)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_thousands_of_collisions(dtype):
+    indices = picks(5000, 3)
+    inputs = {"data": np.zeros(3, dtype), "indices": indices, "updates": np.ones(5000, dtype)}
+    ran = check_exact("ScatterElements", inputs, np.bincount(indices % 3).astype(dtype), reduction="add")
+    assert ran == {"atomic", "lists"}

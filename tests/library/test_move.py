@@ -221,3 +221,12 @@ def test_mismatched_parts_are_refused():
         library.run("Concat", {"part0": sample((2, 3)), "part1": sample((3, 3))}, attrs={"axis": 1})
     with pytest.raises(PlanError):
         library.run("Split", {"whole": sample(6)}, attrs={"split": [2, 3]}, outputs={"part1": None})
+
+
+@pytest.mark.parametrize("width", [383, 384, 385, 1001])
+def test_rows_about_as_long_as_an_invocation_reaches(width):
+    data = sample((2, 5, width), "float16")
+    check_exact("Slice", data, data[:, 1:, ::-1], starts=[1, -1], ends=[5, -2000], axes=[1, 2], steps=[1, -1])
+    check_exact("Tile", data, np.tile(data, (2, 1, 3)), repeats=[2, 1, 3])
+    check_exact("Trilu", data, np.triu(data, width - 9), k=width - 9)
+    check_exact("Pad", data, np.pad(data, [(0, 0), (2, 1), (0, 1)], "edge"), pads=[0, 2, 0, 0, 1, 1], mode="edge")

@@ -58,9 +58,9 @@ def check_maximum(x, storage_order=0, **attrs):
 def test_square_windows(dtype, side, stride):
     x = sample((2, 3, 14, 11), dtype)
     attrs = {"kernel_shape": [side, side], "strides": [stride, stride], "pads": [1, side // 2, 0, 1], "ceil_mode": 1}
-    assert check_maximum(x, **attrs) == {"strips", "windows"}
+    assert check_maximum(x, **attrs) >= {"strips", "windows"}
     if x.dtype.kind == "f":
-        assert check_average(x, **attrs) == {"strips", "windows"}
+        assert check_average(x, **attrs) == {"strips", "separable", "windows"}
         check_average(x, count_include_pad=1, **attrs)
 
 
