@@ -66,6 +66,20 @@ def test_depthwise(dtype, side, stride):
     assert "depthwise_bias" in check("Conv", inputs, group=3, strides=[stride] * 2, pads=[1, 2, 3, 0])
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0], [1, 1, 1, 1], [2, 0, 5, 3]])
+def test_winograd(dtype, pads):
+    y = (3, 7, 9 + pads[0] + pads[2], 12 + pads[1] + pads[3])
+    inputs = tensors(dtype, x=(3, 5, 11, 14), w=(7, 5, 3, 3), bias=(7,), residual=y)
+    assert "winograd_bias_residual" in check("Conv", inputs, pads=pads, activation="relu")
+
+
+def test_infinity_and_nan_reach_only_the_windows_that_hold_them():
+    inputs = tensors("float32", x=(2, 3, 9, 9), w=(2, 3, 3, 3))
+    inputs["x"][0, 1, 0, 0], inputs["x"][0, 2, 5, 4], inputs["x"][1, 0, 8, 7] = np.inf, -np.inf, np.nan
+    assert "winograd" in check("Conv", inputs, pads=[1] * 4)
+
+
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
 @pytest.mark.parametrize("seed", range(30))
 def test_random_geometry(op, seed):
