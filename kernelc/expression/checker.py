@@ -243,13 +243,19 @@ class _Checker:
         if syntax.parenthesised and name not in ("default", *_OPTIONAL_PARENTHESES):
             return self._fault(Code.WRONG_ARITY, f"`{name}` takes no parentheses", syntax.name, operands)
         if syntax.parenthesised and name in ("int", "float"):
-            message = f"`{name}()` leaves a number as it is; write `| {name}` to convert it"
-            return self._fault(Code.UNSUPPORTED_FORMULA, message, syntax.name, operands)
+            return self._lenient_conversion(syntax, operands)
         if name != "string":
             return self._apply(syntax, f"|{name}", operands)
         if not (operands[0].node.type.only(SCALAR) and is_labelled_by_value(operands[0])):
             return self._fault(Code.UNSUPPORTED_FORMULA, 'write `"" ~ x` for the text of this', syntax, operands)
         return self._typed(syntax, self._graph.apply("~", self._graph.const(""), operands[0].node), operands)
+
+    def _lenient_conversion(self, syntax: Filter, operands: tuple[Typed, ...]) -> Typed:
+        """With parentheses, `int` and `float` leave a number as it is. Their default is only for strings."""
+        graph, (value, *defaults) = self._graph, (operand.node for operand in operands)
+        converted = self._apply(syntax, f"|{syntax.name.name}", operands[:1]).node
+        result = graph.apply("if", graph.apply("is number", value), value, converted)
+        return self._typed(syntax, graph.apply("[]", graph.apply("list", result, *defaults), graph.const(0)), operands)
 
     def _test(self, syntax: Test) -> Typed:
         name, [subject], graph = syntax.name.name, syntax.operands, self._graph

@@ -35,9 +35,9 @@ def prints_float_label(operator: str, left: Typed, right: Typed) -> bool:
 def has_integer_label(typed: Typed, graph: Graph) -> Node | None:
     """None if the label cannot be followed, as when a float comes out of a list that is written in place."""
     match typed.syntax:
-        case Literal(value=float()) | Operation(operator="/") | Filter(name=(_, _, "float")):
+        case Literal(value=float()) | Operation(operator="/") | Filter(name=(_, _, "float"), parenthesised=False):
             return graph.const(False)
-        case Filter(name=(_, _, "int")):
+        case Filter(name=(_, _, "int"), parenthesised=False):
             return graph.const(True)
         case Filter(name=(_, _, "abs")):
             return has_integer_label(typed.operands[0], graph)

@@ -61,7 +61,7 @@ class Type(NamedTuple):
         return values if len(values) <= FEW else None
 
 
-NEVER = Type(0, values=())
+NEVER = Type(0, 0, 0, ())
 ANYTHING = Type(ANY)
 ANY_NUMBER = Type(NUMBER)
 ANY_STRING = Type(STRING)

@@ -85,6 +85,7 @@ def read_attributes(node: Located | None, constraints: Located | None, reader: R
     attributes = {}
     for name, entry in reader.entries(node).items():
         default = reader.fields(entry, "an attribute", optional="default description").get("default")
+        _require_finite(default, reader)
         attributes[name] = Attribute(entry.name_span, default, False, None)
     for name, entry in reader.entries(constraints).items():
         if name in attributes:
@@ -95,6 +96,15 @@ def read_attributes(node: Located | None, constraints: Located | None, reader: R
     return attributes
 
 
+def _require_finite(node: Located | None, reader: Reader) -> None:
+    """`1e999` reads as infinite, which the JSON catalog's signature could not hold."""
+    if node and isinstance(node.value, (list, dict)):
+        for item in node.value.values() if isinstance(node.value, dict) else node.value:
+            _require_finite(item, reader)
+    elif node and isinstance(node.value, float):
+        reader.number(node)
+
+
 def _constrain(attribute: Attribute, node: Located, reader: Reader) -> Attribute:
     fields = reader.fields(node, "an attribute constraint", optional="required values")
     required = reader.flag(fields.get("required"))
@@ -103,6 +113,7 @@ def _constrain(attribute: Attribute, node: Located, reader: Reader) -> Attribute
     if required and attribute.default:
         reader.invalid(fields["required"], "an attribute with a default cannot be required")
     items = reader.items(fields.get("values"))
+    _require_finite(fields.get("values"), reader)
     values = {
         (type(item.value) is bool, item.value): item.value for item in items if not isinstance(item.value, (list, dict))
     }

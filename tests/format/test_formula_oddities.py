@@ -20,7 +20,13 @@ def value_of(folder, formula):
 
 @pytest.mark.parametrize(
     ("formula", "expected"),
-    [("shapes.x[1:-1:-1]", (3, 2)), ("shapes.x[(ranks.x // -2) | abs]", 3), ("[ranks.x / 1] | join(',')", "2")],
+    [
+        ("(ranks.x / 4) | int(0)", 0.5),
+        ("present.x | int()", 1),
+        ("shapes.x[1:-1:-1]", (3, 2)),
+        ("shapes.x[(ranks.x // -2) | abs]", 3),
+        ("[ranks.x / 1] | join(',')", "2"),
+    ],
 )
 def test_matched(tmp_path, formula, expected):
     assert value_of(tmp_path, formula) == expected
@@ -30,7 +36,6 @@ def test_matched(tmp_path, formula, expected):
     ("formula", "words"),
     [
         ("(shapes.x[2:] | first) != 3", "empty list"),  # an error there too
-        ("(ranks.x / 4) | int()", "leaves a number as it is"),  # 0.5 there
         ("'' ~ [ranks.x / 1]", "inside a list"),  # "2.0" there
     ],
 )
