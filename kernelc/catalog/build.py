@@ -11,8 +11,10 @@ from .. import __version__
 from ..diagnostics import Code, Diagnostic, Report
 from ..manifest.digests import verify_digests
 from ..planning.errors import KernelcError
+from ..planning.targets import DEFAULT_LIMITS, by_capability, default_target
 from ..shader.processes import map_with_validator
 from ..shader.validation import validator_versions
+from .browser import browser_files
 from .cache import BuildCache
 from .compiled import BuildOptions, CompiledOp
 from .format import INDEX, PACKAGE, VERSION, digest, file_stem, to_json
@@ -20,8 +22,6 @@ from .python.package import package_files
 
 if TYPE_CHECKING:
     from ..shader.validation import Validator
-
-BROWSER_FILES = Path(__file__).parent / "browser"
 
 
 class Build(NamedTuple):
@@ -102,11 +102,13 @@ def _files(ops: Sequence[CompiledOp], options: BuildOptions, validators: dict[st
             "version": VERSION,
             "generator": f"kernelc {__version__}",
             "validators": validators,
-            "targets": [{"name": target.name, **target.describe()} for target in options.targets],
+            "targets": [{"name": target.name, **target.describe()} for target in by_capability(options.targets)],
+            "defaultTarget": default_target(options.targets).name,
+            "defaultLimits": DEFAULT_LIMITS,
             "modules": modules,
             "ops": entries,
         }
         files[INDEX] = to_json(index, indent=1)
         files |= {entries[op.id]["file"]: op.document for op in ops}
-        files |= {path.name: path.read_text(encoding="utf-8").encode() for path in sorted(BROWSER_FILES.glob("*.*"))}
+        files |= browser_files()
     return files

@@ -69,9 +69,9 @@ class JsonCatalog(Catalog):
                     f"{folder / INDEX} is version {found}, newer than this kernelc's {VERSION}; upgrade kernelc"
                 )
             self._files = {op: (folder / entry["file"], entry["sha256"]) for op, entry in self.index["ops"].items()}
-            self._modules = folder / self.index["modules"]
+            self._modules: Path = folder / self.index["modules"]
             targets = [Target(target["name"], target) for target in self.index["targets"]]
-            super().__init__(self._files, targets or [self.index["targets"][0]], self._load_op)
+            super().__init__(self._files, targets, self._load_op)
 
     def program(self, op: str) -> ProgramReader:
         from .document import ProgramReader

@@ -73,7 +73,9 @@ def command(
         tuned=tuple(read_tuning(tuning)) if tuning else (),
     )
     compiled = model.for_build(model_path, dims, paths, settings) if model_path else None
-    manifests, settings = (compiled.manifests, compiled.settings) if compiled else (find_manifests(paths, ops), settings)
+    manifests, settings = (
+        (compiled.manifests, compiled.settings) if compiled else (find_manifests(paths, ops), settings)
+    )
     with progress("Building") as advance:
         result = build(manifests, settings, jobs or usable_cores(), not no_cache, advance)
     publish(out, result.files | (compiled.files if compiled else {}))

@@ -65,7 +65,7 @@ def _rejection(origin: VariantOrigin, resolver: Resolver) -> tuple[str, tuple[st
 
 def trace(typed: Typed, evaluate: Evaluator) -> tuple[str, ...]:
     """Lines that show how a formula came to its value, each indented under what it explains."""
-    lines = []
+    lines: list[str] = []
     for line in _Tracer(evaluate).causes(typed, 0):
         if len(lines) == _MAX_LINES:
             return (*lines, "...")

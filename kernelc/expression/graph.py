@@ -114,9 +114,9 @@ class Graph:
             self._inputs.append(node)
         return self._nodes["input", source]
 
-    def find_input(self, node: Node, kind: str) -> Node | None:
-        """An input of that kind on which `node` depends."""
-        return next((found for found in self._inputs if found.inputs & node.inputs and found.value.kind == kind), None)
+    def inputs_of(self, node: Node, kind: str) -> Iterator[Node]:
+        """The inputs of that kind on which `node` depends."""
+        return (found for found in self._inputs if found.inputs & node.inputs and found.value.kind == kind)
 
     def table(self, key: Node, entries: dict[str, Value]) -> Node:
         """`entries[key]`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .errors import IneligibleError, MissingModuleError, PlanError
 from .signature import Signature, suggestion
-from .targets import Target, target_for_device
+from .targets import Target, default_target, target_for_device
 from .values import Value, show
 
 TYPE_CHECKING = False
@@ -37,7 +37,7 @@ class Catalog:
     ) -> None:
         self.ops = ops
         self.targets = {target.name: target for target in targets}
-        self.default_target = self.targets.get("shader-f16") or next(iter(self.targets.values()))
+        self.default_target = default_target(self.targets.values())
         self.load = load
         self._loaded: dict[str, tuple[Signature, Planner]] = {}
 

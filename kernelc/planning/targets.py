@@ -43,7 +43,7 @@ class Target:
         self.language_features = frozenset(description.get("wgslLanguageFeatures", ()))
         self.limits: dict[str, int] = {**DEFAULT_LIMITS, **description.get("limits", {})}
         self.limits["maxComputeWorkgroupsPerDimension"] = min(self.limits["maxComputeWorkgroupsPerDimension"], 65_535)
-        self.adapter_info = {
+        self.adapter_info: dict[str, Value] = {
             key: value.lower() if isinstance(value, str) else value
             for key, value in description.get("adapterInfo", {}).items()
         }
@@ -75,16 +75,27 @@ class Target:
         )
 
 
-def most_capable(targets: Iterable[Target]) -> Target:
-    """The target that asks most of a device; the last listed on a tie."""
-    return max(
-        reversed(list(targets)),
+def by_capability(targets: Iterable[Target]) -> list[Target]:
+    """Those that ask most of a device first."""
+    return sorted(
+        targets,
         key=lambda target: (
             len(target.features),
             len(target.language_features) + len(target.adapter_info),
             sum(value > DEFAULT_LIMITS.get(name, value) for name, value in target.limits.items()),
+            target.name,
         ),
+        reverse=True,
     )
+
+
+def most_capable(targets: Iterable[Target]) -> Target:
+    return by_capability(targets)[0]
+
+
+def default_target(targets: Iterable[Target]) -> Target:
+    """For a request that names none: the least demanding with `shader-f16`, or else of all."""
+    return min(reversed(by_capability(targets)), key=lambda target: "shader-f16" not in target.features)
 
 
 def target_for_device(targets: Iterable[Target], description: Mapping[str, Value]) -> Target:

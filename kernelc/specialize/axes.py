@@ -45,6 +45,8 @@ class Axes:
             if axes is None:
                 self.open.append(read)
             found.update([read] if axes is None else axes)
+        # An axis that depends on a dtype must be narrowed by it, or it would take values that belong to other dtypes.
+        found.update(dtype for axis in list(found) for dtype in self._graph.inputs_of(axis, "dtype"))
         # Inputs come first, since fixing them narrows the rest.
         self.nodes = tuple(sorted(found, key=lambda node: (node.op != "input", node.serial)))
 
@@ -97,7 +99,7 @@ class Axes:
         """Each combination that `guard` does not rule out. Only for a pass with no open read."""
         self._ends_left = limit
         graph, targets = self._graph, self._program.targets
-        target_input = next(filter(None, (graph.find_input(node, "target") for node in (guard, *self.nodes))), None)
+        target_input = next((found for node in (guard, *self.nodes) for found in graph.inputs_of(node, "target")), None)
         alike: dict[Nodes, list[Target]] = {}
         for target in targets:
             state = (guard, *self.nodes)
@@ -150,7 +152,7 @@ def _is_satisfiable(graph: Graph, guard: Node, effort: int = 3) -> bool:
     """False only if no dtypes pass: a shader that spells out f16 need not read the dtype that its guard tests."""
     if guard.is_constant:
         return bool(guard.value)
-    dtype = graph.find_input(guard, "dtype") if effort else None
+    dtype = next(graph.inputs_of(guard, "dtype"), None) if effort else None
     if dtype is None:
         return True
     narrowed = (graph.substitute(guard, dtype, graph.const(value)) for value in dtype.type.values or ())

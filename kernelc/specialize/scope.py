@@ -27,7 +27,7 @@ def signature_of(manifest: Manifest, only_dtypes: Collection[str] = ()) -> Signa
 
     def port_entry(port: Port) -> dict[str, Any]:
         # Only a constrained variable ties its ports to one dtype.
-        key = port.dtype if port.dtype in manifest.type_constraints else f"@{port.name}"
+        key = port.dtype if port.dtype and port.dtype in manifest.type_constraints else f"@{port.name}"
         allowed = allowed_dtypes(port.dtype, manifest.type_constraints)
         types[key] = [dtype for dtype in allowed if dtype in only_dtypes] or list(allowed)
         entry = {

@@ -26,7 +26,7 @@ class FunctionWriter:
     def __init__(self, source: ModuleSource, roots: Iterable[Node], caller: FunctionWriter | None = None) -> None:
         self.source = source
         self.lines: list[str] = []
-        self.names = Names(caller.names.taken) if caller else Names()
+        self.names: Names = Names(caller.names.taken) if caller else Names()
         self.variables: dict[Node, str] = dict(caller.variables) if caller else {}
         """What can be relied on at the statement being written."""
         self.parameters: dict[str, None] = {}
