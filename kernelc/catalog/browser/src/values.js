@@ -1,6 +1,8 @@
 // The operations of a plan program. Lists are arrays and objects are Maps; the rest is JavaScript's own.
 
-export class KernelcError extends Error {}
+export class KernelcError extends Error {
+  name = "KernelcError";
+}
 // A failed formula. It is no Error, because guards catch these and a stack trace is slow to make.
 export class Failure {
   constructor(message) { this.message = message; }
