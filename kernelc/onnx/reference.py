@@ -82,10 +82,11 @@ def _operand(
         if slot.port.storage:
             return array.astype(slot.port.dtypes[0])
         return array.astype(np.float32) if array.dtype == np.float16 else array
-    if scalars.get(slot.name) is None:
+    value = scalars.get(slot.name)
+    if value is None or (schema.name == "Resize" and not np.size(value)):
         return None
     allowed = next((parameter.types for parameter in schema.inputs if parameter.name == slot.name), ())
-    return np.array(scalars[slot.name], np.float32 if "tensor(float)" in allowed else np.int64)
+    return np.array(value, np.float32 if "tensor(float)" in allowed else np.int64)
 
 
 def _evaluator_misreads_max_pool(shape: tuple[int, ...], scalars: Mapping[str, Any], wanted: list[str]) -> bool:
