@@ -80,7 +80,7 @@ def _folded(subject: Subject, variant: VariantProgram, step: PassProgram, wish: 
         return state.attempt(wish) is True and any(run.evaluate(wish) for run in subject.runs(state, step))
 
     state = survey.within(variant, wish, *survey.entered(variant, step), survey.not_empty, effort=120)
-    return subject.smallest(variant, state, shows) if state and shows(state) else None
+    return subject.survey.simplest(variant, state, shows) if state and shows(state) else None
 
 
 def _check_formula(subject: Subject, variant: VariantProgram, step: PassProgram, fold: _Fold) -> None:

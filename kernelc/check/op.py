@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..catalog.compiler import DECLARED
-from ..diagnostics import Code, CompileError, Diagnostic, Report, Source, Span
+from ..diagnostics import Code, CompileError, Diagnostic, Report, Severity, Source, Span
 from ..manifest.digests import verify_digests
 from ..manifest.discovery import data_path, template_roots
 from ..manifest.loader import load_manifest
@@ -87,6 +87,9 @@ def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, re
             vary_shaders(subject, variant)
     for rule in (check_writes, check_plans, check_grids, check_idle_bindings):
         rule(subject)
+    if survey.limit_met:
+        state, error = survey.limit_met
+        subject.show(Code.LIMIT_EXCEEDED, str(error), manifest.document.span, state, severity=Severity.WARNING)
     modules = shaders.validate(subject) if options.shaders else 0
     return CheckedOp([], measure(subject, options.coverage), modules)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ..diagnostics import Code, Severity, Span
@@ -143,10 +144,11 @@ def _report_failures(subject: Subject, variant: VariantProgram, sites: list[_Sit
     survey = subject.survey
     fallback = _Site(Code.PLAN_FAILS, survey.not_empty, variant_origin(variant).source.span)
 
+    # A state is evaluated at the first turn of each repeat group, so only a whole plan shows the later ones.
+    has_turns = any(groups(variant.steps))
+
     def failure(state: State) -> tuple[_Site, str] | None:
-        if not any(isinstance(state.attempt(site.node), FormulaError) for site in sites) and not any(
-            groups(variant.steps)
-        ):
+        if not (has_turns or any(isinstance(state.attempt(site.node), FormulaError) for site in sites)):
             return None
         try:
             survey.resolve(state)
@@ -156,14 +158,18 @@ def _report_failures(subject: Subject, variant: VariantProgram, sites: list[_Sit
             return None if site is fallback and "over the device's" in reason else (site, reason)
         return None
 
+    def fails_at(site: _Site, state: State) -> bool:
+        return (found := failure(state)) is not None and found[0] is site
+
     reported = set()
     for state, _ in list(survey.found[variant.id]):
         found = failure(state)
-        if found is None or (site := found[0]) in reported:
+        if found is None or found[0] in reported:
             continue
+        site, reason = found
         reported.add(site)
-        state = subject.smallest(variant, state, lambda other, site=site: (failure(other) or [None])[0] is site)  # type: ignore[misc]
-        _, reason = failure(state) or found
+        if (simpler := survey.simplest(variant, state, partial(fails_at, site))) is not state:
+            state, (_, reason) = simpler, failure(simpler) or found
         notes = [f"variant `{variant.id}` is chosen, and then no other is tried"]
         if unguarded := _unguarded(survey, variant, site, state):
             notes.append(f"no guard reads {unguarded}; if no caller may give this value, a guard should say so")

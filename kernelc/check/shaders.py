@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..catalog.compiler import add_declared
-from ..diagnostics import Diagnostic, Report
+from ..diagnostics import Code, Diagnostic, Report
 from ..shader.specializer import Specializer
 from ..shader.template import TemplateLoader
 from ..shader.validation import Validator
@@ -51,7 +51,7 @@ class ShaderCheck:
         add_declared(specializer, subject.program.manifest.path, self.faults, quiet=False)
         modules = specializer.finish(self._validator)
         for position, fault in enumerate(self.faults):
-            may_shrink = fault.request and position < _MOST_FAULTS_SHRUNK
+            may_shrink = fault.request and position < _MOST_FAULTS_SHRUNK and fault.code is not Code.VALIDATOR_CRASH
             subject.report.add(self._shrunk(subject, fault, shown_by) if may_shrink else fault)
         return len(modules.texts)
 
@@ -69,5 +69,5 @@ class ShaderCheck:
 
         for variant, state in shown_by:
             if space.request(state).as_json()["inputs"] == fault.request["inputs"] and again(state):
-                return again(subject.smallest(variant, state, lambda other: again(other) is not None)) or fault
+                return again(subject.survey.simplest(variant, state, lambda other: again(other) is not None)) or fault
         return fault

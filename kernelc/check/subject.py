@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..diagnostics import Code, Diagnostic, Report, Severity, Span
@@ -40,9 +40,6 @@ class Subject(NamedTuple):
             return [run for run in self.survey.resolve(state).passes if run.program is step and 0 not in run.dispatch]
         except PlanError:
             return []
-
-    def smallest(self, variant: VariantProgram, state: State, shows: Callable[[State], bool]) -> State:
-        return self.survey.smallest(state, [self.survey.wins(variant)], shows)
 
     def show(
         self, code: Code, message: str, span: Span, state: State, *notes: str, severity: Severity = Severity.ERROR

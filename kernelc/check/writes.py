@@ -57,7 +57,7 @@ def _witness(subject: Subject, variant: VariantProgram, wish: Node, shows: Calla
     subject.survey.vary(variant, [wish])
     found = (state for state, _ in subject.survey.found[variant.id] if state.attempt(wish) is True and shows(state))
     state = next(found, None)
-    return state and subject.smallest(variant, state, shows)
+    return state and subject.survey.simplest(variant, state, shows)
 
 
 def _check_written(subject: Subject, variant: VariantProgram, port: str, writers: list[_View]) -> None:

@@ -11,6 +11,7 @@ _HALF_USE = re.compile(r"\b(?:f16|(?:\d+(?:\.\d*)?(?:[eE][+-]?\d+)?|0[xX][\da-fA
 # Starts with a literal, so it rules out most shaders many times faster than _HALF_USE can.
 _HALF_SUFFIX = re.compile(r"h\b(?<=[\d.]h)", re.ASCII)
 _ENABLE_DIRECTIVE = re.compile(r"^[ \t]*enable\s([^;]*)", re.MULTILINE)
+_ENABLE_LIST = re.compile(r"enable\s+([\w\s,]+);")
 
 
 def blank_comments(text: str) -> str:
@@ -48,3 +49,16 @@ def _block_comment_end(text: str, start: int) -> int:
         if depth == 0:
             return mark.end()
     return len(text)
+
+
+def without_subgroups_directive(wgsl: str) -> str:
+    """Blank `enable subgroups;`, which browsers require and naga refuses, keeping positions."""
+    return _ENABLE_LIST.sub(_without_subgroups, wgsl) if "subgroups" in wgsl else wgsl
+
+
+def _without_subgroups(directive: re.Match[str]) -> str:
+    others = re.findall(r"\w+", directive[1])
+    if "subgroups" not in others:
+        return directive[0]
+    removed = r"\bsubgroups\b\s*,?" if len(others) > 1 else r".+"
+    return re.sub(removed, lambda match: re.sub(r"\S", " ", match[0]), directive[0])

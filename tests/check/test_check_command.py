@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from kernelc.cli.main import cli
 from tests.check.example import check, diagnostics, write_package
+from tests.hostile.packages import OVER_A_LIMIT_FOR_A_REQUEST
 from tests.support import CONFORMANCE, LIBRARY, ROOT, needs_shared
 
 GUARD = '"when": ["count % 4 == 0"],'
@@ -191,3 +192,10 @@ def test_the_pre_commit_hook_runs_check(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = CliRunner().invoke(cli, [*hook["entry"].split()[1:], *hook["args"]])
     assert result.exit_code == 1 and "invalid-dispatch" in result.output
+
+
+@pytest.mark.parametrize("name", ["many large lists", "long repeats", "doubling list"])
+def test_a_package_past_a_limit_fails(tmp_path, name):
+    write, words = OVER_A_LIMIT_FOR_A_REQUEST[name]
+    result = check(write(tmp_path), "--no-shaders", "--strict")
+    assert result.exit_code == 1 and words in result.stdout

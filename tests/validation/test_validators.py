@@ -153,10 +153,11 @@ def test_a_crash_is_a_finding_and_the_rest_are_checked():
         assert validator.check([job()]) == [[]]
 
 
-def test_a_slow_shader_is_a_finding():
+def test_a_slow_shader_is_a_finding_and_three_end_the_batch():
     with Validator(["naga"], time_limit=0.01) as validator:
-        [[finding]] = validator.check([job("o[1] += o[2];" * 100_000)])
-    assert finding.code is Code.VALIDATOR_CRASH and "still compiling" in finding.message
+        found = validator.check([job(f"o[{n}] += o[9];" * 100_000) for n in range(5)])
+    assert {finding.code for [finding] in found} == {Code.VALIDATOR_CRASH}
+    assert ["still compiling" in finding.message for [finding] in found] == [True, True, True, False, False]
 
 
 def test_choosing_validators():

@@ -24,6 +24,7 @@ TIMED_OUT = 124
 """The exit status of a worker that ran out of time."""
 _INSTALL_TINT = 'install the `tint` extra (pip install ".[tint]" in a kernelc checkout)'
 
+_MOST_TIME_OUTS = 3
 _REMEMBERED_JOBS = 10_000
 _WORKGROUP_VARIABLE = re.compile(r"<\s*workgroup\b")
 _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_TOP_PAD_": str(2**24)}
@@ -164,14 +165,21 @@ class _Worker:
 
     def receive(self, tasks: Sequence[_Task]) -> Iterator[Finding | None]:
         """A verdict for each task sent. A task that kills the worker is refused, and the rest go to a new one."""
+        time_outs = 0
         for index in range(len(tasks)):
             try:
                 reply = pickle.load(self._replies)
             except EOFError:
+                time_outs += self._process.wait() == TIMED_OUT
                 yield Finding(Code.VALIDATOR_CRASH, self._cause_of_death(), None, None, self.name)
                 self.stop()
                 self._start()
-                self.send(tasks[index + 1 :])
+                rest = tasks[index + 1 :]
+                if time_outs == _MOST_TIME_OUTS:
+                    message = f"this shader was not checked, as {self.name} ran out of time on {time_outs} before it"
+                    yield from [Finding(Code.VALIDATOR_CRASH, message, None, None, self.name)] * len(rest)
+                    return
+                self.send(rest)
             else:
                 yield reply and Finding(Code.INVALID_SHADER, reply[0], reply[1], reply[2], self.name)
 

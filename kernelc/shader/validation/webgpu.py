@@ -12,14 +12,6 @@ from ...planning.errors import KernelcError
 
 Limits = tuple[tuple[str, int], ...]
 
-# The functions used here. wgpu-native's header is parsed only as far as these need.
-FUNCTIONS = """
-    wgpuCreateInstance wgpuInstanceRequestAdapter wgpuInstanceProcessEvents wgpuAdapterGetLimits
-    wgpuAdapterHasFeature wgpuAdapterRequestDevice wgpuDeviceCreateShaderModule
-    wgpuDeviceCreateBindGroupLayout wgpuDeviceCreatePipelineLayout wgpuDeviceCreateComputePipeline
-    wgpuShaderModuleRelease wgpuComputePipelineRelease
-""".split()
-
 _BUFFER_TYPES = {"uniform": "Uniform", "storage": "Storage", "read-only-storage": "ReadOnlyStorage"}
 
 

@@ -23,6 +23,7 @@ from .survey import Reached, Survey
 __all__ = ["Reached", "Survey", "find_requests", "request_for_module"]
 
 _SMALL_ENOUGH = 2**13
+_SHRINK_TRIALS = 75
 _EFFORT_FOR_MODULE = 150
 
 
@@ -51,10 +52,12 @@ def _varied(survey: Survey, variant: VariantProgram, axes: list[Axes]) -> Iterat
     survey.vary(variant, [*survey.dtypes().values(), *survey.sizes(), *survey.contrasts()])
     survey.vary(variant, [wish for one in axes for wish in survey.axis_values(one)])
     found = survey.found[variant.id]
-    states = [survey.smallest(*found[0])] if found else []
+    states = [survey.smallest(*found[0], trials=_SHRINK_TRIALS)] if found else []
     for state, goal in found:
         is_large = _elements(survey, state) > _SMALL_ENOUGH
-        states.append(survey.smallest(state, goal, small_enough=_SMALL_ENOUGH) if is_large else state)
+        states.append(
+            survey.smallest(state, goal, small_enough=_SMALL_ENOUGH, trials=_SHRINK_TRIALS // 3) if is_large else state
+        )
     yield from {tuple(state.variables.values()): state for state in states}.values()
 
 
@@ -76,4 +79,4 @@ def request_for_module(survey: Survey, variant: VariantProgram, axes: Axes, poin
     state = survey.within(variant, wish, effort=_EFFORT_FOR_MODULE)
     if state is None or not needs_module(state):
         return None
-    return survey.reached(variant, survey.smallest(state, [survey.wins(variant)], needs_module))
+    return survey.reached(variant, survey.simplest(variant, state, needs_module))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from math import prod
 from random import Random
 
 from ...expression.graph import Input, Node
+from ...expression.work import OverworkError
+from ...limits import MAX_DERIVE_DEPTH
 from ...planning.dtypes import DTYPES, GPU_BYTES
 from ...planning.errors import FormulaError, LimitError
 from ...planning.values import UNDEFINED, Value, is_number
@@ -21,10 +24,11 @@ from .space import Space, State
 Goal = Sequence[Node]
 """Nodes that must all be exactly true. Of several, the first is the wish, and the rest are what it must live with."""
 
+_MOVES_AT_FULL_EFFORT = 30_000
+"""Past this, each goal gets ever less, so that hundreds of dead variants do not take minutes."""
 _MOVES_PER_START = 40
 _ALTERNATIVES = 4
 _MOVES_AFTER_SHRINKING = 6
-_MAX_SHRINK_TRIALS = 400
 
 
 class Search:
@@ -32,9 +36,13 @@ class Search:
 
     def __init__(self, program: Program, seeds: Iterable[Request] = (), only_valid: bool = True) -> None:
         """Unless `only_valid`, a request may fail in the manifest's derives or be too large for the device."""
+        # A repair goes down a formula and evaluates the rest from there, with a few frames for each level.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 10 * MAX_DERIVE_DEPTH))
         self.program = program
         self.space = Space(program)
         self.moves = 0
+        self.limit_met: tuple[State, LimitError] | None = None
+        """The first request that was passed over because a formula built too large a value for it."""
         self._random = Random(0)
         self._computed = (*(node for found in program.inferences for node in found.checks), *program.checks)
         self.byte_limit = self.space.node(Input("byteLimit"))
@@ -90,7 +98,7 @@ class Search:
         """Set out from each of `starts` in turn, or from random requests, until `effort` moves are spent."""
         if any(node.is_constant and node.value is not True for node in goal):
             return None
-        end, attempt = self.moves + effort, 0
+        end, attempt = self.moves + -(-effort // (1 + (self.moves // _MOVES_AT_FULL_EFFORT) ** 2)), 0
         while self.moves < end:
             start = starts[attempt % len(starts)] if starts else self.any_state()
             if found := self._walk(start, goal, min(_MOVES_PER_START, end - self.moves)):
@@ -107,7 +115,10 @@ class Search:
             return next(
                 ((node, FAILED) for node in self._computed if isinstance(state.attempt(node), FormulaError)), None
             )
-        except LimitError:
+        except OverworkError:
+            raise
+        except LimitError as error:
+            self.limit_met = self.limit_met or (state, error)
             return self.program.graph.const(False), True
 
     def _walk(self, state: State, goal: Goal, moves: int, kept: Input | None = None) -> State | None:
@@ -139,7 +150,12 @@ class Search:
             return
 
     def smallest(
-        self, state: State, goal: Goal, keeps: Callable[[State], bool] = lambda _: True, small_enough: int = 0
+        self,
+        state: State,
+        goal: Goal,
+        keeps: Callable[[State], bool] = lambda _: True,
+        small_enough: int = 0,
+        trials: int = 400,
     ) -> State:
         """Simplify a request for as long as it meets the goal, `keeps` allows it and it is not small enough."""
         tried: set[Value] = set()
@@ -147,7 +163,7 @@ class Search:
         while improved and (cost := self.cost(state))[1] > small_enough:
             improved = False
             for changes in self._simplifications(state):
-                if len(tried) > _MAX_SHRINK_TRIALS:
+                if len(tried) > trials:
                     return state
                 if (key := tuple(changes.items())) in tried:
                     continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from ...expression.graph import Input, Node
@@ -19,6 +19,7 @@ from .space import TARGET, State
 
 _EFFORT_TO_REACH = 600
 _EFFORT_TO_VARY = 16
+_MOST_TURNS = 256
 _SEVERAL_WORKGROUPS = 1100
 """More elements than one workgroup of 256 covers with vec4s."""
 
@@ -37,10 +38,19 @@ class Survey(Search):
     def __init__(self, program: Program, seeds: Iterable[Request] = ()) -> None:
         super().__init__(program, seeds)
         self.found: dict[str, list[tuple[State, Goal]]] = {variant.id: [] for variant in program.variants}
-        self._wins = {variant.id: self.wins(variant) for variant in program.variants}
+        self._wins = {variant.id: self._wins_briefly(variant) for variant in program.variants}
         self._accepted = self.apply("or", *(condition for _, condition in program.choices), False)
         self._pool = [seed for seed in self.seeds if self.meets(seed, [self._accepted])]
         self._explored: set[str] = set()
+
+    def _wins_briefly(self, variant: VariantProgram) -> Node:
+        """Thousands of turns of a repeat group take seconds to plan, and show nothing new."""
+        long = [self.apply("holds", self.apply(">", group.times, _MOST_TURNS)) for group, _ in groups(variant.steps)]
+        return self.apply("and", self.wins(variant), *(self.apply("not", condition) for condition in long))
+
+    def simplest(self, variant: VariantProgram, state: State, keeps: Callable[[State], bool]) -> State:
+        """The smallest request found that the variant wins and that `keeps` allows."""
+        return self.smallest(state, [self._wins[variant.id]], keeps)
 
     def reach(self, variant: VariantProgram) -> State | None:
         """A request that the variant wins, with something to compute if that is possible."""
@@ -48,7 +58,10 @@ class Survey(Search):
         if variant.id not in self._explored:
             self._explored.add(variant.id)
             wins = self._wins[variant.id]
-            for goal, effort in (([self.apply("and", wins, self.not_empty)], _EFFORT_TO_REACH), ([wins], 100)):
+            for goal, effort in (
+                ([self.apply("and", wins, self.not_empty)], _EFFORT_TO_REACH),
+                ([self.wins(variant)], 100),
+            ):
                 if state := self.find(goal, effort):
                     found.insert(0, (state, goal))
                     self._pool.append(state)
