@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import _cffi_backend
+import _cffi_backend  # type: ignore[import-untyped]
 
 from ..cache_folder import cache_folder
 from ..planning.errors import KernelcError

@@ -14,6 +14,8 @@ class Tolerance:
 
     relative: float | None = None
     absolute: float | None = None
+    of_largest: float = 0
+    """`absolute` is at least this share of the largest expected magnitude."""
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,8 @@ from kernelc.testing.case import Tolerance
 DEFAULT_TOLERANCES = {"float32": (1e-4, 1e-5), "float16": (4e-3, 1e-3)}
 """Relative and absolute. Integers and booleans must be equal."""
 
-
-def scaled_tolerance(expected: Array, dtype: str) -> Tolerance:
-    """The default, for results of any size: an element that cancels to nothing keeps the error of its large terms."""
-    relative, absolute = DEFAULT_TOLERANCES.get(dtype, (0.0, 0.0))
-    magnitudes = np.abs(expected[np.isfinite(expected)].astype(np.float64))
-    return Tolerance(relative, absolute * max(1.0, float(np.median(magnitudes)) if magnitudes.size else 0.0))
+FOR_RANDOM_DATA = Tolerance(of_largest=1e-5)
+"""Among many random sums some cancel to nothing, yet keep the float32 rounding of their large terms."""
 
 
 def first_index(flags: Array) -> tuple[int, ...]:
@@ -34,6 +30,7 @@ def difference(actual: Array, expected: Array, tolerance: Tolerance) -> str | No
     with np.errstate(all="ignore"):
         if actual.dtype.kind == "f":
             rounded = expected.astype(actual.dtype).astype(np.float64)
+            absolute = max(absolute, tolerance.of_largest * np.abs(rounded[np.isfinite(rounded)]).max(initial=0))
             wrong = ~np.isclose(actual.astype(np.float64), rounded, relative, absolute, equal_nan=True)
         else:
             wrong = actual != expected

@@ -19,7 +19,7 @@ from kernelc.runtime.memory import WORD, binding_size
 from kernelc.runtime.steps import Bytes
 from kernelc.runtime.tensor import Form
 from kernelc.testing.case import Tolerance
-from kernelc.testing.compare import describe_elements, difference, first_index, scaled_tolerance
+from kernelc.testing.compare import describe_elements, difference, first_index
 
 GUARD_BYTES = 4096
 
@@ -35,17 +35,14 @@ class Observation:
     """From the second run, where they are not the same bits."""
     faults: list[str] = field(default_factory=list)
 
-    def faults_against(
-        self, expected: Mapping[str, Array], tolerances: Mapping[str, Tolerance] | None = None
-    ) -> list[str]:
-        """An output that has no tolerance gets the default, scaled to the size of its values."""
+    def faults_against(self, expected: Mapping[str, Array], tolerances: Mapping[str, Tolerance]) -> list[str]:
         found = list(self.faults)
         for name, wanted in expected.items() if self.outputs else ():
             if name not in self.outputs:
                 found.append(f"`{name}` is not an output")
                 continue
             exact, guarded = self.outputs[name], self.guarded_outputs.get(name)
-            tolerance = (tolerances or {}).get(name) or scaled_tolerance(wanted, exact.dtype.name)
+            tolerance = tolerances.get(name, Tolerance())
             if message := difference(exact, wanted, tolerance):
                 found.append(f"`{name}` {message}")
             elif guarded is not None and (message := difference(guarded, wanted, tolerance)):

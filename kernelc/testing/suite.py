@@ -1,7 +1,7 @@
 """All the cases of an op: those of its `test.json`, and the requests that the search finds, with random data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from kernelc.specialize.search import find_requests
 from kernelc.specialize.targets import parse_targets
 from kernelc.testing.case import Case, NotRunError
 from kernelc.testing.case_files import WrittenCase, read_case_file, with_data
+from kernelc.testing.compare import FOR_RANDOM_DATA
 from kernelc.testing.random_data import random_inputs
 from kernelc.testing.time_limit import time_limit
 from kernelc.testing.variants import plan_request, usable_targets
@@ -50,6 +51,7 @@ class Result:
             "request": self.request.as_json(),
             "status": self.verdict.status,
             "expectedFrom": list(self.verdict.oracles),
+            "winner": self.verdict.winner,
             "variants": list(self.verdict.variants),
             "details": list(self.verdict.details),
         }
@@ -126,25 +128,27 @@ class Suite:
         return list({repr(request): request for request in requests}.values())
 
     def _with_random_data(self, op: str, request: Request) -> Case:
-        inputs = random_inputs(self._library.signature(op), request.inputs, request.attrs, self._settings.seed)
-        return Case(op, inputs, request.attrs, request.args, request.outputs)
+        signature = self._library.signature(op)
+        inputs = random_inputs(signature, request.inputs, request.attrs, self._settings.seed)
+        tolerances = dict.fromkeys(signature.outputs, FOR_RANDOM_DATA)
+        return Case(op, inputs, request.attrs, request.args, request.outputs, tolerances=tolerances)
 
     def _judge(self, op: str, written: WrittenCase, make_case: Callable[[], Case]) -> Verdict:
+        winner = None
         try:
-            self._require_runnable(op, written)
+            winner = self._winner(op, written)
             with time_limit(self._settings.seconds_a_case, written.request.explain_command(op)):
-                return judge(self._library, make_case())
-        except NotRunError as reason:
-            return Verdict(Status.NOT_RUN, (str(reason),))
+                verdict = judge(self._library, make_case())
         except KernelcError as error:
-            return Verdict(Status.FAILED, (str(error),))
+            verdict = Verdict(Status.NOT_RUN if isinstance(error, NotRunError) else Status.FAILED, (str(error),))
+        return replace(verdict, winner=winner)
 
-    def _require_runnable(self, op: str, written: WrittenCase) -> None:
+    def _winner(self, op: str, written: WrittenCase) -> str:
         """A refusal is the op's fault unless this device is the cause."""
         if written.get("skipGpu"):
             raise NotRunError("it is marked `skipGpu`")
         try:
-            plan_request(self._library, op, written.request, self._library.target)
+            return plan_request(self._library, op, written.request, self._library.target).variant
         except PlanError as refusal:
             if "requires" in written.members or self._plans_on_a_greater_device(op, written.request):
                 raise NotRunError(f"not on this device: {refusal}") from None

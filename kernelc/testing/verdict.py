@@ -32,6 +32,8 @@ class Verdict:
     """The faults, or why the case was not run or not verified."""
     oracles: tuple[Oracle, ...] = ()
     variants: tuple[str, ...] = ()
+    """Those that were run."""
+    winner: str | None = None
 
 
 def judge(library: Library, case: Case) -> Verdict:
@@ -47,7 +49,7 @@ def judge(library: Library, case: Case) -> Verdict:
             expected = reference | expected
             oracles.append(Oracle.REFERENCE)
     if produced.keys() - expected.keys() and len({run.variant for run in finished}) > 1:
-        expected = _consensus(finished).seen.outputs | expected
+        expected = _consensus(finished, case).seen.outputs | expected
         oracles.append(Oracle.AGREEMENT)
 
     faults = tuple(fault for run in runs for fault in run.faults(expected, case.tolerances))
@@ -78,10 +80,10 @@ def onnx_reference(signature: Signature, case: Case) -> tuple[dict[str, Array], 
     return reference, ""
 
 
-def _consensus(runs: list[VariantRun]) -> VariantRun:
+def _consensus(runs: list[VariantRun], case: Case) -> VariantRun:
     """The run that most others agree with, so that the odd one out gets the blame."""
 
     def dissent(candidate: VariantRun) -> int:
-        return sum(bool(run.seen.faults_against(candidate.seen.outputs)) for run in runs)
+        return sum(bool(run.seen.faults_against(candidate.seen.outputs, case.tolerances)) for run in runs)
 
     return runs[0] if not dissent(runs[0]) else min(runs, key=dissent)
