@@ -1,6 +1,6 @@
 """Measures how many one-edit faults `kernelc check` finds, and how many only `kernelc test` does.
 
-    python benchmarks/mutants.py [PACKAGE]... [--count 150] [--seed 0]
+    python benchmarks/mutants.py [PACKAGE]... [--count 200] [--seed 0]
 
 Edits are drawn at random from every place where one applies, half from manifests and half from templates.
 Without PACKAGE, the library's first five ops are packed and used. A copy that neither command fails is run
@@ -27,7 +27,7 @@ from kernelc import bundled
 from kernelc.shader.wgsl import blank_comments
 
 DEFAULT_OPS = ("Mod", "BitwiseAnd", "BatchNormalization", "InstanceNormalization", "BiasAdd")
-TIME_LIMIT = 600
+TIME_LIMIT = 180
 COMPARISONS = 120
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16, 31, 32, 33, 64, 255, 256, 257, 1000, 1024, 4097, 70_000)
 MOST_ELEMENTS = 2**21
@@ -100,12 +100,8 @@ def draw(packages: list[Path], count: int, rng: random.Random) -> list[Edit]:
 
 
 def run(*arguments: object) -> subprocess.CompletedProcess[str]:
-    """A run that hangs counts as one that fails."""
     command = [sys.executable, *map(str, arguments)]
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
-    except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(command, 1, "", "")
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
     if "Traceback" in done.stderr:
         raise click.ClickException(f"{' '.join(command)} crashed:\n{done.stderr}")
     return done
@@ -126,11 +122,14 @@ def judge(edit: Edit, baselines: dict[Path, Counter[tuple[str, str]]], scratch: 
     severities = {severity for severity, _ in findings(copy) - baselines[package]}
     if "error" in severities:
         return "check"
-    if run("-m", "kernelc", "test", copy, "-j1").returncode == 0:
-        if run(__file__, "--compare", package, copy).returncode == 0:
-            return "no change"
-        return "check" if severities else "missed"
-    return "check" if severities else "test"
+    try:
+        if run("-m", "kernelc", "test", copy, "-j1", "--timeout", TIME_LIMIT // 6).returncode:
+            return "check" if severities else "test"
+        if run(__file__, "--compare", package, copy).returncode:
+            return "check" if severities else "missed"
+    except subprocess.TimeoutExpired:
+        return "too slow"
+    return "no change"
 
 
 def differs(original: Path, copy: Path) -> bool:
@@ -175,7 +174,7 @@ def differs(original: Path, copy: Path) -> bool:
 
 @click.command(help=__doc__)
 @click.argument("packages", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--count", default=150)
+@click.option("--count", default=200)
 @click.option("--seed", default=0)
 @click.option("-j", "--jobs", default=2)
 @click.option("--compare", is_flag=True, hidden=True)
@@ -195,8 +194,11 @@ def main(packages: tuple[Path, ...], count: int, seed: int, jobs: int, compare: 
         for edit, verdict in zip(edits, pool.map(lambda edit: judge(edit, baselines, scratch), edits), strict=True):
             verdicts[verdict] += 1
             click.echo(f"{verdict:<10}{edit.kind:<18}{edit}")
-    faults = verdicts.total() - verdicts["no change"]
-    click.echo(f"\n{verdicts.total()} edits, of which {verdicts['no change']} change nothing. Of the {faults} faults:")
+    faults = verdicts["check"] + verdicts["test"] + verdicts["missed"]
+    click.echo(
+        f"\n{verdicts.total()} edits: {verdicts['no change']} change nothing, {verdicts['too slow']} ran too long."
+    )
+    click.echo(f"Of the {faults} faults:")
     for verdict, label in (("check", "found by check"), ("test", "found only by test"), ("missed", "missed")):
         click.echo(f"  {verdicts[verdict]:>4} {label} ({verdicts[verdict] / faults:.1%})")
 

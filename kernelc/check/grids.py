@@ -7,6 +7,7 @@ row, and a difference between them shows only on tensors of tens of megabytes.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ..diagnostics import Code, CompileError, Severity
 from ..expression.graph import Node
 from ..planning.checks import FOLD_WIDTH
 from ..planning.errors import FormulaError
+from ..planning.values import Value
 from ..shader.passes import PassShader
 from ..shader.validation.module import Module
 from ..specialize.program import PassProgram, VariantProgram
@@ -21,8 +23,7 @@ from ..specialize.search.space import State
 from .subject import Subject, pass_origin
 
 _GRID_ID = re.compile(r"@builtin\(\s*(global_invocation_id|workgroup_id|num_workgroups)\s*\)\s*(\w+)")
-_FACTOR = r"\w+(?![\w.(\[])|\([^()]*\)"
-_FACTORS = rf"((?:\s*\*\s*(?:{_FACTOR}))++)(?!\s*[*/%])"
+_WIDEST = 200
 
 
 class _Fold(NamedTuple):
@@ -101,23 +102,62 @@ def _module(shader: PassShader, state: State) -> Module | None:
         return None  # Other rules report it.
 
 
-def _rows(module: Module) -> list[_Row]:
-    """Where the shader computes `id.x + id.y * width` with a constant width."""
+def _rows(module: Module, uniforms: dict[str, Value]) -> list[_Row]:
+    """Each place where the shader makes one index of an id's x and y, with only constants and `uniforms` beside."""
     ids = {name: builtin for builtin, name in _GRID_ID.findall(module.code)}
-    size = module.workgroup_size
-    if size is None or None in size.counts or prod(size.counts[1:]) != 1:  # type: ignore[arg-type]
+    counts = module.workgroup_size.counts if module.workgroup_size else ()
+    if not (counts and counts[0] and set(counts[1:]) <= {1}):
         return []
     rows = []
     for name, builtin in ids.items():
-        x, y = rf"(?<![*/%] )(?<![*/%.\w]){name}\.x\b(?!\s*[*/%])", rf"(?<![.\w]){name}\.y{_FACTORS}"
-        for found in re.finditer(rf"{x}\s*\+\s*{y}|{y}\s*\+\s*{x}", module.code):
-            if stride := module.integer("1" + (found[1] or found[2])):
-                unit = size.counts[0] if builtin == "global_invocation_id" else 1
-                rows.append(_Row(stride.value / (unit or 1), found.start()))
+        for y in re.finditer(rf"(?<![.\w]){name}\.y\b", module.code):
+            expression = _around(module.code, y.start())
+            if f"{name}.x" in expression and (stride := _stride(module, expression, name, uniforms)):
+                rows.append(_Row(stride / (counts[0] if builtin == "global_invocation_id" else 1), y.start()))
     uses = [use for name in ids for use in re.finditer(rf"(?<![.\w]){name}\b(?!\s*:)(\.x\b)?", module.code)]
     if uses and all(use[1] for use in uses) and "num_workgroups" not in ids.values():
         rows.append(_Row(None, uses[0].start()))
     return rows
+
+
+def _around(code: str, offset: int) -> str:
+    """The expression at an offset, out to the nearest brackets, comma or assignment."""
+
+    def edge(characters: Iterable[str], opening: str, closing: str) -> int:
+        depth = 0
+        for distance, character in enumerate(characters):
+            depth += (character == opening) - (character == closing)
+            if depth < 0 or (depth == 0 and character in "=,;[]{}"):
+                return distance
+        return 0
+
+    before, after = code[max(0, offset - _WIDEST) : offset], code[offset : offset + _WIDEST]
+    return code[offset - edge(reversed(before), ")", "(") : offset + edge(after, "(", ")")]
+
+
+def _stride(module: Module, expression: str, name: str, uniforms: dict[str, Value]) -> float | None:
+    """How many steps of x a step of y is worth. None also if y runs faster than x, which is no fold."""
+
+    def at(x: int, y: int) -> int | None:
+        values = uniforms | {f"{name}.x": x, f"{name}.y": y}
+        found = module.integer(re.sub(r"\w+\.\w+", lambda member: str(values.get(member[0], "?")), expression))
+        return found.value if found else None
+
+    for x in (0, 2**30):  # From the second, a row that is subtracted still leaves a positive number.
+        origin, along, down = at(x, 0), at(x + 1, 0), at(x, 1)
+        if origin is not None and along is not None and down is not None and along != origin:
+            stride = (down - origin) / (along - origin)
+            return stride if abs(stride) >= 1 else None
+    return None
+
+
+def _uniforms(step: PassProgram, state: State) -> dict[str, Value]:
+    return {
+        f"{binding.name}.{field.name}": value
+        for binding in pass_origin(step).source.bindings
+        for field, node in zip(binding.fields, step.uniforms.get(binding.name, ()), strict=True)
+        if field.type != "f32" and (value := state.attempt(node)).__class__ is int
+    }
 
 
 def _check_shader(subject: Subject, shader: PassShader, fold: _Fold) -> None:
@@ -125,7 +165,8 @@ def _check_shader(subject: Subject, shader: PassShader, fold: _Fold) -> None:
         module = _module(shader, state) if state else None
         if state is None or module is None:
             return None
-        return next((row for row in _rows(module) if row.width != state.attempt(fold.width)), None)
+        rows = _rows(module, _uniforms(shader.step, state))
+        return next((row for row in rows if row.width != state.attempt(fold.width)), None)
 
     if wrong_row(subject.survey.reach(shader.variant)) is None:
         return
@@ -140,7 +181,7 @@ def _check_shader(subject: Subject, shader: PassShader, fold: _Fold) -> None:
         message = f"the shader never reads y, but {dispatched}"
         subject.show(Code.FOLD_MISMATCH, message, span, state, severity=Severity.WARNING)
     else:
-        subject.show(Code.FOLD_MISMATCH, f"the shader unfolds rows of {row.width:g}, but {dispatched}", span, state)
+        subject.show(Code.FOLD_MISMATCH, f"the shader unfolds rows of {row.width:.10g}, but {dispatched}", span, state)
 
 
 def _check_workgroup_size(subject: Subject, shader: PassShader) -> None:

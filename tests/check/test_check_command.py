@@ -106,6 +106,36 @@ def test_x_and_y_must_fold_alike(tmp_path):
     assert found["code"] == "fold-mismatch" and "65535 of 65536 workgroups" in found["message"]
 
 
+@pytest.mark.parametrize(
+    ("index", "is_right"),
+    [
+        ("(id.y * 65535u) * 64u + id.x", True),
+        ("id.y * ROW + id.x", True),
+        ("id.x + id.y * params.row", True),
+        ("id.x + id.y * params.items", False),
+        ("id.x + id.y * 65536u * 64u", False),
+        ("id.x - id.y * ROW", False),
+        ("id.x", False),
+    ],
+)
+def test_the_shader_must_unfold_as_the_dispatch_folds(tmp_path, index, is_right):
+    edits = [
+        (
+            "let i = id.x + id.y * {{ DISPATCH_FOLD_WIDTH * tunables.WG }}u;",
+            f"const ROW = 65535u * 64u; let i = {index};",
+        ),
+        ('"value": "items"}', '"value": "items"}, {"name": "row", "type": "u32", "value": "min(items, 65535 * 64)"}'),
+    ]
+    assert {found["code"] for found in diagnostics(write_package(tmp_path, edits))} == ({"fold-mismatch"}, set())[
+        is_right
+    ]
+
+
+def test_requests_that_pass_a_limit_are_reported(tmp_path):
+    found = diagnostics(write_package(tmp_path, [guarded("count > 70000", "fill(0, count).length > 0")]))
+    assert ("warning", "limit-exceeded") in verdicts(found)
+
+
 def test_a_fault_that_needs_an_unguarded_attribute_is_a_warning(tmp_path):
     edits = [
         ('"name": "Double",', '"name": "Double", "attributes": {"skip": {"default": 0}},'),
@@ -194,8 +224,8 @@ def test_the_pre_commit_hook_runs_check(tmp_path, monkeypatch):
     assert result.exit_code == 1 and "invalid-dispatch" in result.output
 
 
-@pytest.mark.parametrize("name", ["many large lists", "long repeats", "doubling list"])
+@pytest.mark.parametrize("name", ["many large lists", "long repeats"])
 def test_a_package_past_a_limit_fails(tmp_path, name):
     write, words = OVER_A_LIMIT_FOR_A_REQUEST[name]
-    result = check(write(tmp_path), "--no-shaders", "--strict")
+    result = check(write(tmp_path), "--no-shaders")
     assert result.exit_code == 1 and words in result.stdout
