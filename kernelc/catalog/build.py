@@ -93,9 +93,8 @@ def _files(ops: Sequence[CompiledOp], options: BuildOptions, validators: dict[st
     modules = f"{PACKAGE}/wgsl" if "python" in options.emit else "wgsl"
     files = {f"{modules}/{name}.wgsl": text for op in ops for name, text in op.modules.items()}
     if "python" in options.emit:
-        package = package_files([op.id for op in ops], options.targets, validators)
-        files |= {f"{PACKAGE}/{name}": data for name, data in package.items()}
-        files |= {f"{PACKAGE}/ops/{file_stem(op.id)}.py": op.python for op in ops}
+        files |= package_files([op.id for op in ops], options.targets, validators)
+        files |= {name: data for op in ops for name, data in op.python.items()}
     if "json" in options.emit:
         entries = {op.id: {"file": f"ops/{file_stem(op.id)}.json", "sha256": digest(op.document)} for op in ops}
         index = {

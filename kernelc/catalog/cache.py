@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -32,7 +33,7 @@ class BuildCache:
         self._settings = digest(
             ascii((targets, requests, tuned, options._replace(targets=(), requests=(), tuned=()))).encode()
         )
-        self._compiler = digest(ascii((validators, _compiler_files())).encode())
+        self._compiler = digest(ascii((sys.version, validators, _compiler_files())).encode())
         self._digests: dict[str, str | None] = {}
 
     def _entry(self, manifest: Path) -> Path:

@@ -35,7 +35,8 @@ class CompiledOp(NamedTuple):
     sources: tuple[Path, ...] = ()
     """Every file that the result depends on, or would if it existed."""
     document: bytes = b""
-    python: bytes = b""
+    python: Mapping[str, bytes] = {}
+    """Its files in the Python package, by path."""
     modules: Mapping[str, bytes] = {}
     variants: Mapping[str, bool] = {}
     """Whether each is generic. Empty if the op has none of the dtypes that were asked for."""

@@ -10,15 +10,17 @@ from ..manifest.discovery import data_path, template_roots
 from ..manifest.loader import load_manifest
 from ..planning.errors import LimitError, PlanError
 from ..planning.signature import Signature
-from ..shader.specializer import Specializer
+from ..shader.specializer import Modules, Specializer
 from ..shader.template import TemplateLoader
 from ..shader.validation import Validator
 from ..specialize.lower import lower
+from ..specialize.program import Program
 from ..specialize.request import Request, read_cases, read_requests
 from ..specialize.shorthand import Shorthand
 from .compiled import BuildOptions, CompiledOp
 from .document import write_program
-from .format import to_json
+from .format import file_stem, to_json
+from .python.package import with_bytecode
 from .python.planner import planner_source
 
 DECLARED: dict[str, Callable[[Path], Iterable[Request]]] = {
@@ -68,7 +70,7 @@ def _compile(path: Path, options: BuildOptions, validator: Validator, report: Re
             *(root / name for name in sorted(templates) for root in roots),
         ),
         document=to_json(write_program(program, modules.tables)) if "json" in options.emit else b"",
-        python=planner_source(program, modules.tables).encode() if "python" in options.emit else b"",
+        python=_python_files(program, modules) if "python" in options.emit else {},
         modules={name: text.encode() for name, text in modules.texts.items()},
         variants={variant.id: specializer.is_generic(variant) for variant in program.variants if not variant.tuned},
         refusals=refusals,
@@ -112,3 +114,7 @@ def _add_shapes(specializer: Specializer, shorthand: Shorthand) -> str | None:
 
 def _is_for(request: Request, signature: Signature) -> bool:
     return request.op is None or request.op.lower() in (signature.id.lower(), signature.name.lower())
+
+
+def _python_files(program: Program, modules: Modules) -> dict[str, bytes]:
+    return with_bytecode(f"ops/{file_stem(program.signature.id)}.py", planner_source(program, modules.tables).encode())

@@ -34,15 +34,14 @@ def publish(out: Path, files: Mapping[str, bytes]) -> None:
     with exclusive(f"publish-{digest(os.fsencode(out))[:16]}"):
         present = set(_files_under(out))
         ours = _listed(out) & present
+        # Bytecode goes with its source, whoever wrote it.
+        ours |= {name for name in present if _source_of_bytecode(name) in ours}
         changed = {name: data for name, data in files.items() if name not in present or _read(out, name) != data}
         if foreign := sorted(changed.keys() & present - ours):
             raise KernelcError(
                 f"{out / foreign[0]} is in the way, and kernelc did not write it; move it or build elsewhere"
             )
         gone = ours - files.keys()
-        # Python trusts a .pyc whose source has the same size and was written in the same second.
-        outdated = gone | changed.keys()
-        gone |= {name for name in present if _source_of_bytecode(name) in outdated}
         if not _swap_in(out, changed, present - gone - changed.keys(), gone):
             _update_in_place(out, changed, gone)
 

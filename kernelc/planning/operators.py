@@ -174,6 +174,8 @@ def equal(left: Value, right: Value) -> bool:
 def contains(item: Value, container: Value) -> bool:
     if container is UNDEFINED:
         return False
+    if item.__class__ is int and container.__class__ is tuple and item not in container:
+        return False
     if isinstance(container, tuple) and not (is_nullish(item) or isinstance(item, tuple)):
         return any(identical(item, member) for member in container)
     if item.__class__ is str and isinstance(container, (str, dict)):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..diagnostics import Code, CompileError, Diagnostic, Report, Severity
 from ..expression.evaluate import Evaluator
 from ..expression.graph import Node
-from ..limits import MAX_SPECIALIZATIONS
+from ..limits import MAX_OP_SHADER_CHARACTERS, MAX_OP_TEMPLATE_WORK, MAX_SPECIALIZATIONS
 from ..planning.errors import FormulaError, PlanError
 from ..planning.targets import Target
 from ..planning.values import Value, show
@@ -56,6 +56,7 @@ class Specializer:
         self.shaders: dict[int, PassShader] = {}
         self._report = report
         self._survey: Survey | None = None
+        self._work = self._characters = 0
         self._instances: dict[tuple[int, tuple[Value, ...]], _Instance] = {}
         for variant in program.variants:
             for step in variant.passes:
@@ -138,6 +139,7 @@ class Specializer:
         return Modules(tables, {module_hash(i.wgsl): i.wgsl for valid in by_pass.values() for i in valid})
 
     def _render(self, instance: _Instance) -> bool:
+        work_before = instance.shader.template.work
         try:
             instance.wgsl = instance.shader.render(instance.evaluate)
         except CompileError as error:
@@ -146,6 +148,15 @@ class Specializer:
             instance.faults = dict.fromkeys(instance.requests, error.diagnostics)
         except FormulaError:
             return False  # With these values planning fails before it needs a module.
+        self._work += instance.shader.template.work - work_before
+        self._characters += len(instance.wgsl)
+        for amount, limit, unit in (
+            (self._work, MAX_OP_TEMPLATE_WORK, "template steps"),
+            (self._characters, MAX_OP_SHADER_CHARACTERS, "characters"),
+        ):
+            if amount > limit:
+                message = f"the op's {len(self._instances):,} modules take over {limit:,} {unit} in all"
+                raise CompileError(Diagnostic(Code.LIMIT_EXCEEDED, message, instance.shader.origin.source.shader.span))
         return True
 
     def _validate(self, work: list[tuple[_Instance, Target]], validator: Validator) -> None:

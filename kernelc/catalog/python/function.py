@@ -13,12 +13,14 @@ from contextlib import contextmanager
 from ...expression.builtins import BUILTINS
 from ...expression.graph import Node, walk
 from ...expression.types import BOOL, NAN
+from ...planning.checks import refuse
 from ...planning.values import truthy
 from .source import ModuleSource, Names
 from .spellings import Level, spell
 
 Expression = tuple[str, Level]
 _OPPOSITES = {"==": (" == ", " != "), "is undefined": (" is ", " is not ")}
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "sameShape", "is undefined")
 _HINTS = {"numel": "count", "rank": "rank", "dim": "size", "*": "product", "ceilDiv": "groups"}
 
 
@@ -83,8 +85,12 @@ class FunctionWriter:
     def check(self, node: Node) -> None:
         """Evaluate a node for its failure."""
         if node.op == "or" and len(node.operands) == 2 and node.operands[1].op == "refuse":
-            with self.block(f"if not {self.expression(node.operands[0], Level.NOT)}:"):
-                self.line(self.expression(node.operands[1]))
+            test, refusal = node.operands
+            with self.block(f"if not {self.expression(test, Level.NOT)}:"):
+                message, *values = map(self.expression, refusal.operands)
+                self.line(
+                    f"{self.source.imported(refuse)}({', '.join([self.source.define('message', message), *values])})"
+                )
         else:
             self.variable(node)
 
@@ -105,13 +111,24 @@ class FunctionWriter:
 
     def _expression(self, node: Node) -> Expression:
         if node.is_constant:
-            text = self.source.constant(node.value, node.name or "constant")
-            return text, Level.PRODUCT if text.startswith("-") else Level.ATOM
+            # A sign binds tighter than any operator that a spelling uses.
+            return self.source.constant(node.value, node.name or "constant"), Level.ATOM
         if known := self._known(node):
             return known, Level.ATOM
-        if node.op == "holds" or node.name or self._uses[node] > 1:
+        if node.op == "holds" or node.name or (self._uses[node] > 1 and not self._is_cheap(node)):
             return self._bind(node)[0], Level.ATOM
         return self._compute(node)
+
+    def _is_cheap(self, node: Node) -> bool:
+        """Whether it reads better, and costs no more, written out each time."""
+        if node.op == "input":
+            return node.value.kind not in ("attr", "arg")
+        operands = [
+            inner for operand in node.operands for inner in (operand.operands if operand.op == "%" else [operand])
+        ]
+        return node.op in _COMPARISONS and all(
+            each.is_constant or _uncomputed(each) in self.variables for each in operands
+        )
 
     def _bind(self, node: Node) -> tuple[str, str]:
         """Text that evaluates the node, and text that uses its value again."""

@@ -69,6 +69,8 @@ class _PlannerWriter:
         out = FunctionWriter(self._source, roots)
         request = RequestWriter(program, out)
         request.write(set(walk(inferred)))
+        for node in _shared_with_inference(program, inferred):
+            out.variable(node)
         for inference in program.inferences:
             with out.block(f"if {request.shapes[inference.port]} is None:"):
                 for check in inference.checks:
@@ -177,3 +179,15 @@ class _PlannerWriter:
             "pack", f"{self._source.standard('struct')}.Struct({uniform_format(binding)!a}).pack"
         )
         return f"{binding['name']!a}: {pack}({', '.join(map(out.expression, step.uniforms[binding['name']]))})"
+
+
+def _shared_with_inference(program: Program, inferred: list[Node]) -> Iterator[Node]:
+    """Derives that output shapes need, and that are computed afterwards anyway, so may as well be before."""
+    certain = set(program.checks)
+    later = set(walk([*program.checks, *(choice.condition for choice in program.choices)]))
+    blocked: set[Node] = set()
+    for node in walk(inferred):
+        if (node.op == "computed" and node.operands[0] not in certain) or not blocked.isdisjoint(node.operands):
+            blocked.add(node)
+        elif node in certain or (node.name and node in later and not node.fails):
+            yield node
