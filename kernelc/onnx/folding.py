@@ -36,6 +36,8 @@ FAULT = "kernelc.fault"
 
 _LARGEST_SHAPE_OPERAND = 1024
 _READS_ONLY_SHAPES = {"Shape", "Size"}
+_NEVER_FOLDED = {"Attention", "ConvTranspose", "MaxPool"}
+"""The reference evaluator gets some of their cases wrong, so kernels run them even on constants."""
 
 
 def fold(model: ir.Model, catalog: Catalog) -> None:
@@ -122,7 +124,7 @@ def _infer_with_library(node: ir.Node, catalog: Catalog) -> None:
 
 def _is_foldable(node: ir.Node) -> bool:
     schema = schema_of(node.domain, node.op_type, opset_of(node))
-    if schema is None or FAULT in node.meta or "seed" in schema.attributes:
+    if schema is None or FAULT in node.meta or "seed" in schema.attributes or node.op_type in _NEVER_FOLDED:
         return False
     if any(attribute.type == ir.AttributeType.GRAPH for attribute in node.attributes.values()):
         return False

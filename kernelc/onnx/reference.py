@@ -1,7 +1,7 @@
 """What an op should give, according to ONNX's reference evaluator."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,10 +47,7 @@ def expected_outputs(
 
     feeds = {slot.name: array for slot in slots if (array := _operand(slot, schema, inputs, scalars)) is not None}
     wanted = [slot.name for slot in results]
-    if signature.name == "MaxPool" and _evaluator_misreads_max_pool(feeds["X"].shape, scalars, wanted):
-        raise NoReferenceError(
-            "ONNX's reference evaluator is wrong for MaxPool with unequal pads, or Indices of planes"
-        )
+    finish = _avoid_evaluator_faults(signature.name, feeds, scalars, wanted)
     operands = _positions(schema.inputs, slots, feeds)
     node = helper.make_node(signature.name, operands, _positions(schema.outputs, output_slots(signature), wanted))
     try:
@@ -68,7 +65,7 @@ def expected_outputs(
     }
     with np.errstate(over="ignore"):
         return {
-            slot.port.name: np.asarray(array, dtypes.get(slot.port.type))
+            slot.port.name: np.asarray(finish(array), dtypes.get(slot.port.type))
             for slot, array in zip(results, arrays, strict=True)
             if slot.port
         }
@@ -89,8 +86,19 @@ def _operand(
     return np.array(value, np.float32 if "tensor(float)" in allowed else np.int64)
 
 
-def _evaluator_misreads_max_pool(shape: tuple[int, ...], scalars: Mapping[str, Any], wanted: list[str]) -> bool:
-    return len(set(scalars.get("pads") or ())) > 1 or ("Indices" in wanted and shape[:2] != (1, 1))
+def _avoid_evaluator_faults(
+    op: str, feeds: dict[str, Array], scalars: Mapping[str, Any], wanted: list[str]
+) -> Callable[[Array], Array]:
+    """Where onnx 1.24's evaluator departs from the specification. Edits `feeds`, and returns what to do to a result."""
+    if op == "MaxPool":
+        shape = feeds["X"].shape
+        if len(set(scalars.get("pads") or ())) > 1 or ("Indices" in wanted and (shape[:2] != (1, 1) or len(shape) > 5)):
+            raise NoReferenceError("ONNX's reference evaluator is wrong for MaxPool with such pads or Indices")
+    if op == "Attention" and "attn_mask" in feeds and feeds["attn_mask"].dtype.kind in "iu":
+        feeds["attn_mask"] = feeds["attn_mask"].astype(np.float32)  # It would pad an integer mask with int(-inf).
+    if op == "ConvTranspose" and (bias := feeds.pop("B", None)) is not None:
+        return lambda y: y + bias.reshape(-1, *[1] * (y.ndim - 2))  # It would give every group the first one's bias.
+    return lambda result: result
 
 
 def _positions(

@@ -33,3 +33,8 @@ def test_there_is_no_reference_beyond_onnx():
         expect("MatMul", normal(2, 2), normal(2, 2), activation="relu")
     with pytest.raises(NoReferenceError, match="has no `bias`"):
         expect("MatMul", normal(2, 2), normal(2, 2), normal(2))
+
+
+def test_each_group_of_a_transposed_convolution_has_its_own_bias():
+    (y,) = expect("ConvTranspose", np.zeros((1, 2, 1), np.float32), normal(2, 1, 1), np.float32([3, 5]), group=2)
+    assert y.ravel().tolist() == [3, 5]
