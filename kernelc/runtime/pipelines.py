@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
@@ -11,14 +10,12 @@ from typing import TYPE_CHECKING
 from kernelc.runtime.commands import Dispatch
 from kernelc.runtime.errors import DeviceError
 from kernelc.runtime.steps import Pipeline
+from kernelc.shader.wgsl import without_subgroups_directive
 
 if TYPE_CHECKING:
     from kernelc.runtime.native import NativeDevice
 
 _Key = tuple[str, tuple[str, ...]]
-
-# Browsers require this directive. naga has the feature, but refuses to be told so.
-_ENABLE_SUBGROUPS = re.compile(r"\benable\s+subgroups\s*,?\s*;|(?<=enable)\s+subgroups\s*,|,\s*subgroups(?=\s*;)")
 
 
 class PipelineCache:
@@ -43,7 +40,7 @@ class PipelineCache:
     def _compile(self, key: _Key, label: str) -> None:
         wgsl, binding_types = key
         try:
-            pipeline = self._native.create_pipeline(_ENABLE_SUBGROUPS.sub("", wgsl), binding_types)
+            pipeline = self._native.create_pipeline(without_subgroups_directive(wgsl), binding_types)
         except DeviceError as error:
             raise DeviceError(f"the device refused the shader of {label}: {error}") from None
         self._pipelines.setdefault(key, pipeline)

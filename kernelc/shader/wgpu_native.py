@@ -68,10 +68,10 @@ def _stamp(source: bytes) -> bytes:
 
 def _compile(header: str) -> bytes:
     from cffi import FFI
+    from cffi.recompiler import make_py_source
 
     ffi, source = FFI(), io.StringIO()
     # cffi works out an expression such as `1 << 2` only in an enum.
     ffi.cdef(re.sub(r"static const \w+ (.*<<.*);", r"enum { \1 };", header))
-    ffi.set_source("webgpu", None)
-    ffi.emit_python_code(source)
+    make_py_source(ffi, "webgpu", source)  # `ffi.emit_python_code` would also print to standard output.
     return source.getvalue().encode()

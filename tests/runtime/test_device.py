@@ -149,7 +149,8 @@ def test_without_a_driver_the_error_says_what_to_install(tmp_path):
 
 def test_the_cached_header_may_be_absent_damaged_or_unwritable(tmp_path):
     def opens(folder):
-        return python("from kernelc.runtime import Device; Device()", KERNELC_CACHE_DIR=str(folder)).returncode == 0
+        result = python("from kernelc.runtime import Device; Device()", KERNELC_CACHE_DIR=str(folder))
+        return (result.returncode, result.stdout) == (0, "")
 
     assert opens(tmp_path)
     (cached,) = tmp_path.iterdir()
