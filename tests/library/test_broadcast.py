@@ -73,9 +73,9 @@ SHAPE_PAIRS = [
     ((4, 343, 3), (3,)),
     ((2, 3, 9, 36), (2, 1, 1, 36)),
     ((130, 1), (1, 2)),
-    ((1048579,), (1048579,)),
-    ((349527, 3), (3,)),
-    ((13, 1), (1, 80663)),
+    ((2097155,), (2097155,)),
+    ((699051, 3), (3,)),
+    ((13, 1), (1, 161323)),
     ((2, 1, 2, 1, 3, 1, 2, 1), (3, 1, 2, 1, 2, 1, 3)),
 ]
 
@@ -178,7 +178,7 @@ def test_where_broadcasts_all_three(shapes, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 def test_where_covers_a_large_odd_count(dtype):
-    condition, a, b = map(random_values, ["bool", dtype, dtype], [(1025, 1), (1025, 1025), ()])
+    condition, a, b = map(random_values, ["bool", dtype, dtype], [(2049, 1), (2049, 1025), ()])
     check_variants("Where", {"condition": condition, "a": a, "b": b}, np.where(condition, a, b), **EXACT)
 
 
