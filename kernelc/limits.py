@@ -21,6 +21,10 @@ MAX_PASSES_DECLARED = 2_000
 MAX_REPEAT_DEPTH = 8
 MAX_SPECIALIZATIONS = 20_000
 """Modules enumerated for one op."""
+MAX_OP_TEMPLATE_WORK = 50_000_000
+MAX_OP_SHADER_CHARACTERS = 128 * 2**20
+"""Both for all of an op's modules together."""
+MAX_ERRORS = 200
 
 MAX_TEMPLATE_CHARACTERS = 2 * 2**20
 """A template with its includes pasted in."""

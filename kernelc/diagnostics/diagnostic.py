@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ..limits import MAX_ERRORS
 from ..planning.errors import KernelcError
 from .codes import Code, Severity
 from .source import Span
@@ -75,6 +76,7 @@ class Report:
 
     def __init__(self) -> None:
         self._found: dict[tuple[object, ...], Diagnostic] = {}
+        self._errors = 0
 
     def __iter__(self) -> Iterator[Diagnostic]:
         return iter(self._found.values())
@@ -88,7 +90,11 @@ class Report:
             self.add(diagnostic)
 
     def error(self, code: Code, message: str, span: Span | None, *notes: str) -> None:
+        """Past MAX_ERRORS this ends the stage, since each "did you mean" is a search."""
         self.add(Diagnostic(code, message, span, Severity.ERROR, notes))
+        self._errors += 1
+        if self._errors >= MAX_ERRORS:
+            raise CompileError(*self, Diagnostic(Code.LIMIT_EXCEEDED, f"stopped after {MAX_ERRORS} errors", span))
 
     def warning(self, code: Code, message: str, span: Span | None, *notes: str) -> None:
         self.add(Diagnostic(code, message, span, Severity.WARNING, notes))

@@ -149,7 +149,7 @@ class _Checker:
     def _member(self, syntax: Operation, may_be_missing: bool) -> Typed:
         base, key = syntax.operands
         name = key.value if isinstance(key, Literal) and isinstance(key.value, str) else None
-        if isinstance(base, Name) and base.name == "derive" and name in self._scope.derives:
+        if isinstance(base, Name) and base.name == "derive" and name and name in self._scope.derives:
             return self._name(Name(syntax.start, syntax.end, name))
         operands = self.check(base), self.check(key)
         if name is not None and (known := self._declared_members(operands[0])) is not None:

@@ -220,10 +220,10 @@ class Graph:
             entries[name] = result.value
         if all(name == value for name, value in entries.items()):
             return key
-        table = self.const(Record(entries))
-        if op == "[]" and operands == (table, key):
+        results = self.const(Record(entries))
+        if op == "[]" and operands == (results, key):
             return None
-        return self.apply("[]", table, key)
+        return self.apply("[]", results, key)
 
     def _simplify_access(self, op: str, operands: tuple[Node, ...]) -> Node | None:
         """Reach into a list or object that is written out."""

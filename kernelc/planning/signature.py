@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from struct import pack
 
 from .checks import as_float32, as_shape, plain_size
@@ -14,13 +15,14 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
 
 _INTEGER_RANGES = {"u32": (0, 2**32 - 1), "i32": (-(2**31), 2**31 - 1)}
+_MOST_CANDIDATES = 500
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known one, or a few of them."""
     from difflib import get_close_matches
 
-    lowered = {candidate.lower(): candidate for candidate in known}
+    lowered = {candidate.lower(): candidate for candidate in islice(known, _MOST_CANDIDATES)}
     if close := get_close_matches(str(name).lower()[:100], lowered, n=1):
         return f"; did you mean `{lowered[close[0]]}`?"
     return f" (there is {', '.join(f'`{name}`' for name in lowered.values())})" if 0 < len(lowered) <= 8 else ""
