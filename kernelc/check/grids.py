@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
-from ..diagnostics import Code, CompileError, Severity
+from ..diagnostics import Code, CompileError
 from ..expression.graph import Node
 from ..planning.checks import FOLD_WIDTH
 from ..planning.errors import FormulaError
@@ -179,7 +179,7 @@ def _check_shader(subject: Subject, shader: PassShader, fold: _Fold) -> None:
     dispatched = f"pass `{shader.step.id}` of `{shader.variant.id}` folds its grid at {state(fold.width)} workgroups"
     if row.width is None:
         message = f"the shader never reads y, but {dispatched}"
-        subject.show(Code.FOLD_MISMATCH, message, span, state, severity=Severity.WARNING)
+        subject.show(Code.FOLD_MISMATCH, message, span, state, doubt="every row then does the work of the first")
     else:
         subject.show(Code.FOLD_MISMATCH, f"the shader unfolds rows of {row.width:.10g}, but {dispatched}", span, state)
 
@@ -196,4 +196,10 @@ def _check_workgroup_size(subject: Subject, shader: PassShader) -> None:
     )
     if stated != actual and not isinstance(stated, FormulaError):
         message = f"`workgroupSize` is {stated}, but the shader's workgroup has {actual} invocations"
-        subject.show(Code.WORKGROUP_SIZE_MISMATCH, message, formula.span, state, severity=Severity.WARNING)
+        subject.show(
+            Code.WORKGROUP_SIZE_MISMATCH,
+            message,
+            formula.span,
+            state,
+            doubt="that is right only if an invocation is meant to do another amount than one thread",
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..catalog.compiler import DECLARED
-from ..diagnostics import Code, CompileError, Diagnostic, Report, Severity, Source, Span
+from ..diagnostics import Code, CompileError, Diagnostic, Report, Source, Span
 from ..manifest.digests import verify_digests
 from ..manifest.discovery import data_path, template_roots
 from ..manifest.loader import load_manifest
@@ -78,10 +78,10 @@ def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, re
     survey.explore()
     subject = Subject(program, survey, shaders.specializer.shaders, report)
     check_unused(subject)
-    check_reachability(subject, options.targets, options.flip_devices)
-    check_dtypes(subject)
     if not options.shaders:
         subject = subject._replace(shaders={})
+    check_reachability(subject, options.targets, options.flip_devices)
+    check_dtypes(subject)
     for variant in subject.reached():
         if options.coverage or (options.shaders and not shaders.specializer.is_generic(variant)):
             vary_shaders(subject, variant)
@@ -89,7 +89,13 @@ def _examine(manifest: Manifest, options: CheckOptions, validator: Validator, re
         rule(subject)
     if survey.limit_met:
         state, error = survey.limit_met
-        subject.show(Code.LIMIT_EXCEEDED, str(error), manifest.document.span, state, severity=Severity.WARNING)
+        subject.show(
+            Code.LIMIT_EXCEEDED,
+            str(error),
+            manifest.document.span,
+            state,
+            doubt="such requests are refused, and were not checked",
+        )
     modules = shaders.validate(subject) if options.shaders else 0
     return CheckedOp([], measure(subject, options.coverage), modules)
 

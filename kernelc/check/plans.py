@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ..diagnostics import Code, Severity, Span
+from ..diagnostics import Code, Span
 from ..expression.graph import Node, walk
 from ..expression.types import NUMBER
 from ..planning.checks import MAX_SIZE
@@ -15,6 +15,7 @@ from ..specialize.program import PassProgram, VariantProgram
 from ..specialize.search import Survey
 from ..specialize.search.space import State
 from ..specialize.search.survey import groups
+from .certainty import doubt
 from .subject import Subject, pass_origin, variant_origin
 
 _DIVISIONS = ("/", "//", "%", "ceilDiv")
@@ -158,34 +159,20 @@ def _report_failures(subject: Subject, variant: VariantProgram, sites: list[_Sit
             return None if site is fallback and "over the device's" in reason else (site, reason)
         return None
 
-    def fails_at(site: _Site, state: State) -> bool:
-        return (found := failure(state)) is not None and found[0] is site
-
-    reported = set()
-    for state, _ in list(survey.found[variant.id]):
+    def shows(site: _Site, must_be_ordinary: bool, state: State) -> bool:
         found = failure(state)
-        if found is None or found[0] in reported:
-            continue
-        site, reason = found
-        reported.add(site)
-        if (simpler := survey.simplest(variant, state, partial(fails_at, site))) is not state:
-            state, (_, reason) = simpler, failure(simpler) or found
-        notes = [f"variant `{variant.id}` is chosen, and then no other is tried"]
-        if unguarded := _unguarded(survey, variant, site, state):
-            notes.append(f"no guard reads {unguarded}; if no caller may give this value, a guard should say so")
-        subject.show(
-            site.code, reason, site.span, state, *notes, severity=Severity.WARNING if unguarded else Severity.ERROR
-        )
+        return bool(found and found[0] is site and not (must_be_ordinary and doubt(survey, variant, site.node, state)))
 
-
-def _unguarded(survey: Survey, variant: VariantProgram, site: _Site, state: State) -> str:
-    """The attributes and args behind a failure that the manifest takes on trust."""
-    guarded, space = variant_origin(variant).eligible.inputs, survey.space
-    return ", ".join(
-        f"`{variable.kind}s.{variable.name}`"
-        for variable, value in state.variables.items()
-        if variable.kind in ("attr", "arg")
-        and space.choices(variable) is None
-        and value != space.signature.defaults.get(variable.name)
-        and space.node(variable).inputs & site.node.inputs & ~guarded
-    )
+    witnesses: dict[_Site, tuple[State, bool]] = {}
+    for state, _ in list(survey.found[variant.id]):
+        if found := failure(state):
+            is_ordinary = doubt(survey, variant, found[0].node, state) is None
+            if found[0] not in witnesses or is_ordinary > witnesses[found[0]][1]:
+                witnesses[found[0]] = state, is_ordinary
+            if found[0] is fallback:
+                break  # Such as too many turns, which is slow to find out each time.
+    for site, (state, is_ordinary) in witnesses.items():
+        state = survey.simplest(variant, state, partial(shows, site, is_ordinary))
+        _, reason = failure(state) or (site, "")
+        note = f"variant `{variant.id}` is chosen, and then no other is tried"
+        subject.show(site.code, reason, site.span, state, note, doubt=doubt(survey, variant, site.node, state))

@@ -1,4 +1,8 @@
-"""Variants and dtypes that no request gets. What is proved is an error; what the search missed is a warning."""
+"""Variants and dtypes that no request gets.
+
+A guard that must be a slip is an error. A variant that is merely dead harms nobody, and families make such, so
+it is a warning even when that is proved.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +45,7 @@ def check_reachability(subject: Subject, targets: Sequence[Target], searched_eve
 
 
 def _has_too_many_bindings(subject: Subject, variant: VariantProgram, targets: Sequence[Target]) -> bool:
-    """Reports it if so. The format passes over such a variant, which is a certain fault only if there is no other."""
+    """Reports it if so. The format passes over such a variant, which is an error only if then no shader can run."""
 
     def excess(source: model.Variant) -> str | None:
         asked = {name: int(least) for name, least in source.requires.limits.items()}
@@ -51,7 +55,8 @@ def _has_too_many_bindings(subject: Subject, variant: VariantProgram, targets: S
 
     source = variant_origin(variant).source
     if reason := excess(source):
-        severity = Severity.ERROR if all(map(excess, subject.program.manifest.variants)) else Severity.WARNING
+        is_fatal = subject.shaders and all(map(excess, subject.program.manifest.variants))
+        severity = Severity.ERROR if is_fatal else Severity.WARNING
         message = f"no target can run variant `{variant.id}`: {reason}"
         subject.report.add(Diagnostic(Code.TOO_MANY_BINDINGS, message, source.span, severity))
     return reason is not None
@@ -135,15 +140,13 @@ def _proved(subject: Subject, variant: VariantProgram) -> Diagnostic | None:
             return Diagnostic(Code.UNREACHABLE_VARIANT, message, clause.span)
         if any(part.is_exactly(False) for part in parts & required):
             message = f"variant `{variant.id}` can never be chosen: this guard is never true"
-            return Diagnostic(Code.UNREACHABLE_VARIANT, message, clause.span)
+            return Diagnostic(Code.UNREACHABLE_VARIANT, message, clause.span, Severity.WARNING)
     for rival in subject.program.variants:
         if rival is variant:
             break
         if _always_beats(rival, variant):
-            message = (
-                f"variant `{variant.id}` can never be chosen: `{rival.id}` ranks higher and accepts all that it does"
-            )
-            return Diagnostic(Code.SHADOWED_VARIANT, message, origin.source.span)
+            message = f"variant `{variant.id}` never wins: `{rival.id}` ranks higher and accepts all that it does"
+            return Diagnostic(Code.SHADOWED_VARIANT, message, origin.source.span, Severity.WARNING)
     return None
 
 
@@ -162,11 +165,8 @@ def _suspected(subject: Subject, variant: VariantProgram) -> Diagnostic:
         state = survey.smallest(state, [origin.eligible])
         winner = next(rival for rival in subject.program.variants if state(survey.wins(rival)))
         message = f"variant `{variant.id}` lost every request that it was found to accept; `{winner.id}` wins this one"
-        request = survey.space.request(state)
-        note = f"to see it: {request.explain_command(subject.program.signature.id, subject.program.manifest.path)}"
-        return Diagnostic(
-            Code.SHADOWED_VARIANT, message, origin.source.span, Severity.WARNING, (note,), request.as_json()
-        )
+        doubt = "a request can still pin it"
+        return subject.shown(Code.SHADOWED_VARIANT, message, origin.source.span, state, doubt=doubt)
     return _first_obstacle(subject, variant, origin.when)
 
 

@@ -41,13 +41,17 @@ class Subject(NamedTuple):
         except PlanError:
             return []
 
-    def show(
-        self, code: Code, message: str, span: Span, state: State, *notes: str, severity: Severity = Severity.ERROR
-    ) -> None:
-        """Report a fault with the request that shows it."""
+    def show(self, code: Code, message: str, span: Span, state: State, *notes: str, doubt: str | None = None) -> None:
+        """Report a fault with the request that shows it: as an error, unless there is a reason to doubt it."""
+        self.report.add(self.shown(code, message, span, state, *notes, doubt=doubt))
+
+    def shown(self, code: Code, message: str, span: Span, state: State, *notes: str, doubt: str | None) -> Diagnostic:
         request = self.survey.space.request(state)
         command = request.explain_command(self.program.signature.id, self.program.manifest.path)
-        self.report.add(Diagnostic(code, message, span, severity, (*notes, f"to see it: {command}"), request.as_json()))
+        severity = Severity.WARNING if doubt else Severity.ERROR
+        return Diagnostic(
+            code, message, span, severity, (*notes, *filter(None, [doubt]), f"to see it: {command}"), request.as_json()
+        )
 
 
 def variant_origin(variant: VariantProgram) -> VariantOrigin:

@@ -14,6 +14,7 @@ from ..specialize.program import PassProgram, VariantProgram
 from ..specialize.resolve import ResolvedPass
 from ..specialize.search import Survey
 from ..specialize.search.space import State
+from .certainty import doubt
 from .subject import Subject, pass_origin
 
 _VECTOR_STRIDES = Record({name: stride for name, stride in ELEMENT_STRIDES.items() if name.startswith("vec")})
@@ -77,7 +78,14 @@ def _check_written(subject: Subject, variant: VariantProgram, port: str, writers
             f"which reaches only {run.evaluate(view.reach)} of its {state(survey.bytes(port))} bytes"
         )
         advice = "require a whole number of vectors in `when`, or write the rest through a scalar binding"
-        subject.show(Code.PARTIAL_WRITE, message, (view.binding.element_type or view.binding).span, state, advice)
+        subject.show(
+            Code.PARTIAL_WRITE,
+            message,
+            (view.binding.element_type or view.binding).span,
+            state,
+            advice,
+            doubt=doubt(survey, variant, wish, state),
+        )
 
 
 def _check_read(subject: Subject, variant: VariantProgram, port: str, view: _View) -> None:
@@ -90,4 +98,10 @@ def _check_read(subject: Subject, variant: VariantProgram, port: str, view: _Vie
 
     if not wish.is_exactly(False) and (state := _witness(subject, variant, wish, shows)):
         message = f"variant `{variant.id}` binds `{port}` as vectors, but it has only {state(survey.bytes(port))} bytes"
-        subject.show(Code.INVALID_BINDING, message, (view.binding.element_type or view.binding).span, state)
+        subject.show(
+            Code.INVALID_BINDING,
+            message,
+            (view.binding.element_type or view.binding).span,
+            state,
+            doubt="WebGPU refuses such a binding; if the request is invalid, add a guard",
+        )

@@ -68,14 +68,14 @@ def test_the_command_in_a_diagnostic_shows_the_fault(tmp_path):
     ("clause", "verdict"),
     [
         ("count % 4 != 0", ("error", "unreachable-variant")),
-        ("ranks.x > 8", ("error", "unreachable-variant")),
+        ("ranks.x > 8", ("warning", "unreachable-variant")),
         ("numel(broadcastShape([2], [3])) > 0", ("error", "always-raises")),
         ("tunables.WG > 64", ("warning", "unreachable-variant")),
         ("device.limits.maxBindGroups > 100", ("warning", "unreachable-variant")),
         ("count > 4000000000", ("warning", "unreachable-variant")),
     ],
 )
-def test_only_what_is_proved_is_an_error(tmp_path, clause, verdict):
+def test_only_a_proved_slip_is_an_error(tmp_path, clause, verdict):
     assert verdicts(diagnostics(write_package(tmp_path, [guarded(clause)]))) == {verdict}
 
 
@@ -142,6 +142,25 @@ def test_a_fault_that_needs_an_unguarded_attribute_is_a_warning(tmp_path):
         ('"items": "count"', '"items": "count + attrs.skip"'),
     ]
     assert {severity for severity, _ in verdicts(diagnostics(write_package(tmp_path, edits)))} == {"warning"}
+
+
+def test_a_negative_axis_is_an_ordinary_request(tmp_path):
+    edits = [
+        ('"name": "Double",', '"name": "Double", "attributes": {"axis": {"default": 0}},'),
+        ('"f16Ok(dtypes.T)"', '"f16Ok(dtypes.T)", "attrs.axis >= -ranks.x and attrs.axis < ranks.x"'),
+        ('"value": "items"}', '"value": "items"}, {"name": "axis", "type": "u32", "value": "attrs.axis"}'),
+    ]
+    found = diagnostics(write_package(tmp_path, edits))
+    assert verdicts(found) == {("error", "invalid-uniform")} and found[0]["request"]["attrs"] == {"axis": -1}
+
+
+def test_too_many_bindings_everywhere_is_an_error(tmp_path):
+    extra = '{"$for i in range(7)": [{"name": "x{i}", "arg": "x"}]}'
+    edits = [
+        ('["x", "y", "params"]', f'["x", "y", "params", {extra}]'),
+        ('["params", "x", "y"]', f'["params", "x", "y", {extra}]'),
+    ]
+    assert ("error", "too-many-bindings") in verdicts(diagnostics(write_package(tmp_path, edits)))
 
 
 def test_inherited_entries_may_stay_unused(tmp_path):

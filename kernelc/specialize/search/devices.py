@@ -10,6 +10,7 @@ from typing import Any
 from ...manifest.model import Manifest
 from ...manifest.requirements import FEATURES
 from ...planning.targets import DEFAULT_LIMITS, Target, most_capable
+from ..lower import unsupported
 
 _MOST_DEVICES = 24
 _QUOTED = r"""\\?["']([\w.+-]+)\\?["']"""
@@ -60,6 +61,7 @@ def _descriptions(manifest: Manifest, base: dict[str, Any]) -> Iterator[dict[str
     limits = dict(_DESKTOP_LIMITS)
     for name, least in (entry for need in needs for entry in need.limits.items()):
         limits[name] = max(int(least), limits.get(name, DEFAULT_LIMITS.get(name, 0)))
-    if "device.limits" in text or any(need.limits for need in needs):
+    needs_more = any(unsupported(variant, Target("", capable)) for variant in manifest.variants)
+    if needs_more or "device.limits" in text:
         raised = {name: max(value, base["limits"].get(name, 0)) for name, value in limits.items()}
         yield capable | {"limits": base["limits"] | raised, "adapterInfo": adapters[0] if adapters else {}}
