@@ -22,7 +22,9 @@ from jinja2 import Environment
 
 from kernelc.bundled import MANIFESTS
 from kernelc.expression.builtins import FUNCTIONS
+from kernelc.expression.checker import mentioned_names
 from kernelc.manifest.discovery import find_manifests
+from kernelc.manifest.located import Located
 from kernelc.planning.values import UNDEFINED
 from kernelc.specialize.lower import load_program
 from kernelc.specialize.request import Request
@@ -95,9 +97,6 @@ def texts(formula):
 
 
 def names_read(text, scope, evaluate):
-    from kernelc.expression.checker import mentioned_names
-    from kernelc.manifest.located import Located
-
     nodes = {name: scope.look_up(name) for name in sorted(mentioned_names(Located(text, None)))}
     return {name: plain(evaluate(node)) for name, node in nodes.items() if node}
 
@@ -167,9 +166,7 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         requests = [[Request(inputs(100 + n), attrs) for n in range(REQUESTS * 25)] for _, _, inputs, attrs in cases]
-        declared = [
-            r._replace(op=case[0]).as_json() | {"op": case[0]} for case, some in zip(cases, requests) for r in some[:1]
-        ]
+        declared = [r.as_json() | {"op": case[0]} for case, some in zip(cases, requests, strict=True) for r in some[:1]]
         (folder / "requests.json").write_text(json.dumps(declared))
         build = ["build", options.manifests, "-o", folder, "--requests", folder / "requests.json"]
         ops = [f"--op={op}" for op in options.op or ()]

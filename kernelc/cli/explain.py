@@ -114,7 +114,7 @@ def _explain_options(explainer: Explainer, shorthand: Shorthand, wgsl: bool) -> 
     if more or (required and not shapes):
         raise click.UsageError(f"give one --shape for each input of {signature.id}: {', '.join(signature.inputs)}")
     candidates = list(shorthand.candidates(signature, shapes))
-    accepted = next(filter(explainer.accepts, candidates), None) if len(candidates) > 1 else None
+    accepted = next(filter(explainer.has_variant_for, candidates), None) if len(candidates) > 1 else None
     remark = "Using the first allowed dtype that some variant accepts; choose another with --dtype." * bool(accepted)
     return as_json(explainer, explainer.explain(accepted or candidates[0]), wgsl), remark
 

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from .. import KernelcError, __version__
+from ..garbage import collect_garbage_rarely
 
 COMMANDS = {
     "build": "Compile manifests into a catalog.",
@@ -63,6 +64,7 @@ def cli() -> None:
 
 
 def main() -> None:
+    collect_garbage_rarely()
     if os.name == "nt" or (sys.stdout.encoding or "").lower() != "utf-8":
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     cli(prog_name="kernelc")

@@ -80,6 +80,13 @@ class Explainer(ABC):
         found = list(verdicts(resolver, chosen, unbuilt)) if resolver else []
         return Explanation(request, target, resolver, found, resolution, refusal)
 
+    def has_variant_for(self, request: Request) -> bool:
+        try:
+            program, target = self.program(request)
+            return any(Resolver(program, request, target).candidates())
+        except PlanError:
+            return False
+
     def accepts(self, request: Request) -> bool:
         try:
             program, target = self.program(request)

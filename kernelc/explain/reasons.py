@@ -39,7 +39,7 @@ def verdicts(resolver: Resolver, chosen: VariantProgram | None, unbuilt: list[Va
         demotions = [clause for clause in origin.demote_when if evaluate(clause.node) is True] if origin else []
         status = "demoted" if demotions or not tries[0] else "eligible"
         status = "chosen" if variant is chosen else "not built" if any(variant is v for v in unbuilt) else status
-        reason = f"demoted by {demotions[0].text}" if demotions else ""
+        reason = f"demoteWhen {demotions[0].text}" if demotions else ""
         yield Verdict(variant.id, status, reason, trace(demotions[0], evaluate) if demotions else (), variant.tuned)
 
 

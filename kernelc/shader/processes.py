@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from ..garbage import collect_garbage_rarely
 from ..planning.errors import KernelcError
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ def _start(validators: Sequence[str]) -> None:
             os._exit(1)
 
     global _validator
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C is the parent's to report.
     threading.Thread(target=end_with_parent, daemon=True).start()
     _validator = Validator(validators)
