@@ -47,7 +47,7 @@ def check_usage(model_path: Path | None, dims: Dims, **others: object) -> None:
     if model_path and (given := [name for name, value in others.items() if value]):
         raise click.UsageError(f"--model cannot be combined with {given[0].replace('_', ' ')}")
     if model_path and not all(map(find_spec, ("onnx", "onnx_ir", "onnxscript"))):
-        raise KernelcError("--model needs the onnx extra: pip install 'kernelc[onnx]'")
+        raise KernelcError("--model needs the onnx extra: pip install '.[onnx]' in a kernelc checkout")
 
 
 class ModelBuild(NamedTuple):
@@ -105,8 +105,8 @@ def explain(path: Path, dims: Dims, catalog: Catalog, target: Target, as_data: b
 
 
 def bench(path: Path, dims: Dims, library: Library, as_data: bool) -> None:
+    from ..bench.model import time_programs
     from ..onnx.compiler import compile_sizes
-    from ..onnx.report import time_programs
 
     reports = time_programs(compile_sizes(path, dims, library.catalog, [library.target]), library.device)
     if as_data:
