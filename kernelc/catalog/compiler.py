@@ -13,6 +13,7 @@ from ..planning.signature import Signature
 from ..shader.specializer import Modules, Specializer
 from ..shader.template import TemplateLoader
 from ..shader.validation import Validator
+from ..shader.wgsl import required_features
 from ..specialize.lower import lower
 from ..specialize.program import Program
 from ..specialize.request import Request, read_cases, read_requests
@@ -69,7 +70,7 @@ def _compile(path: Path, options: BuildOptions, validator: Validator, report: Re
             *(data_path(path, kind) for kind in DECLARED),
             *(root / name for name in sorted(templates) for root in roots),
         ),
-        document=to_json(write_program(program, modules.tables)) if "json" in options.emit else b"",
+        document=_document(program, modules) if "json" in options.emit else b"",
         python=_python_files(program, modules) if "python" in options.emit else {},
         modules={name: text.encode() for name, text in modules.texts.items()},
         variants={variant.id: specializer.is_generic(variant) for variant in program.variants if not variant.tuned},
@@ -114,6 +115,11 @@ def _add_shapes(specializer: Specializer, shorthand: Shorthand) -> str | None:
 
 def _is_for(request: Request, signature: Signature) -> bool:
     return request.op is None or request.op.lower() in (signature.id.lower(), signature.name.lower())
+
+
+def _document(program: Program, modules: Modules) -> bytes:
+    features = {module: needed for module, wgsl in modules.texts.items() if (needed := required_features(wgsl))}
+    return to_json(write_program(program, modules.tables) | {"moduleFeatures": features})
 
 
 def _python_files(program: Program, modules: Modules) -> dict[str, bytes]:

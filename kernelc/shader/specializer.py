@@ -69,6 +69,10 @@ class Specializer:
         return all(step.number in self.shaders and not self.shaders[step.number].axes.open for step in variant.passes)
 
     def add_generic(self) -> None:
+        for shader, point in self.generic_points():
+            self._add_point(shader, point)
+
+    def generic_points(self) -> Iterator[tuple[PassShader, Point]]:
         """Raises CompileError if there are too many."""
         for variant in filter(self.is_generic, self.program.variants):
             assert variant.origin
@@ -76,7 +80,7 @@ class Specializer:
                 shader = self.shaders[step.number]
                 try:
                     for point in shader.axes.points(guard, MAX_SPECIALIZATIONS - len(self._instances)):
-                        self._add_point(shader, point)
+                        yield shader, point
                 except TooManyPointsError:
                     raise CompileError(self._too_many(shader)) from None
 

@@ -42,6 +42,13 @@ def with_f16_directive(text: str) -> str:
     return "enable f16;\n" + text
 
 
+def required_features(wgsl: str) -> list[str]:
+    """The WebGPU features behind the module's `enable` directives."""
+    lists = _ENABLE_LIST.findall(blank_comments(wgsl)) if "enable" in wgsl else []
+    extensions = {name for names in lists for name in re.findall(r"\w+", names)}
+    return sorted("shader-f16" if name == "f16" else name.replace("_", "-") for name in extensions)
+
+
 def _block_comment_end(text: str, start: int) -> int:
     depth = 0
     for mark in _BLOCK_COMMENT_MARK.finditer(text, start):
