@@ -65,7 +65,7 @@ def expected_outputs(
     }
     with np.errstate(over="ignore"):
         return {
-            slot.port.name: np.asarray(finish(array), dtypes.get(slot.port.type))
+            slot.port.name: np.asarray(finish(np.asarray(array)), dtypes.get(slot.port.type))
             for slot, array in zip(results, arrays, strict=True)
             if slot.port
         }

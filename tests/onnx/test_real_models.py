@@ -1,23 +1,20 @@
 """Whole networks, built by the command and checked against ONNX Runtime on the CPU."""
 
-import subprocess
-import sys
 from collections import Counter
 
 import onnx
 
 import kernelc
 from benchmarks.comparison import networks
+from tests import support
 from tests.onnx.graphs import assert_close, cpu_results
-from tests.support import LIBRARY
 
 
 def build_and_check(path, out, feeds, **dims):
     """Returns how often each op runs."""
     options = [f"--dim={name}={size}" for name, size in dims.items()]
-    subprocess.run(
-        [sys.executable, "-m", "kernelc", "build", LIBRARY, "-o", out, "--model", path, *options], check=True
-    )
+    result = support.kernelc("build", support.LIBRARY, "-o", out, "--model", path, *options)
+    assert result.returncode == 0, result.stderr
     model = kernelc.load_model(out)
     for result, expected in zip(model.run(feeds).values(), cpu_results(path, feeds), strict=True):
         assert_close(result, expected)
