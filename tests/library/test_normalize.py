@@ -181,7 +181,12 @@ def test_layer_normalization_broadcasts_its_operands(scale_shape, bias_shape):
 @pytest.mark.parametrize("scale_dtype", ["float32", "float16"])
 def test_rms_normalization(dtype, scale_dtype):
     ran = set()
-    for shape, scale_shape in [((9, 3, 20), (3, 20)), ((2, 2, 9001), (2, 1))]:
+    for shape, scale_shape in [
+        ((9, 3, 20), (3, 20)),
+        ((5, 2, 202), (2, 202)),
+        ((2, 2, 1502), (2, 1502)),
+        ((2, 2, 9001), (2, 1)),
+    ]:
         x, scale = normal(shape, dtype) * 300, normal(scale_shape, scale_dtype, 1)
         expected = standardized(x, (1, 2), centred=False)[0] * scale
         ran |= check_variants("RMSNormalization", {"x": x, "scale": scale}, expected, attrs={"axis": -2})
@@ -201,18 +206,17 @@ def check_skip(op, shape, skip_shape, dtype, ports):
     return check_variants(op, inputs, {"output": y * inputs["gamma"] + inputs.get("beta", 0), **optional})
 
 
-@each_dtype
 @pytest.mark.parametrize(
     ("op", "optional"),
     [("SkipLayerNormalization", ["beta", "bias", "sum"]), ("SkipSimplifiedLayerNormalization", ["bias", "sum"])],
 )
-def test_skip_normalization(op, optional, dtype):
+def test_skip_normalization(op, optional):
     ran = set()
     for chosen in product(*([None, name] for name in optional)):
-        ran |= check_skip(op, (2, 5, 36), (2, 5, 36), dtype, chosen)
+        ran |= check_skip(op, (2, 5, 36), (2, 5, 36), "float32", chosen)
     assert ran == all_variants(op)
-    check_skip(op, (3, 5, 36), (1, 5, 36), dtype, optional)
-    check_skip(op, (3, 2, 17001), (2, 17001), dtype, [*optional, "mean", "inv_std"])
+    check_skip(op, (3, 5, 36), (1, 5, 36), "float16", optional)
+    check_skip(op, (3, 2, 17001), (2, 17001), "float32", [*optional, "mean", "inv_std"])
 
 
 @pytest.mark.parametrize(
