@@ -7,7 +7,7 @@ import numpy as np
 from tests.library.harness import library
 
 FLOATS = ["float32", "float16"]
-TILES = [1, 2, 3]
+TILES = [1, 2, 3, 4]
 
 ACTIVATIONS = {
     "none": lambda x: x,
