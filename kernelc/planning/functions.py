@@ -22,23 +22,26 @@ def pow_(base: Value, exponent: Value) -> float:
     return raised(to_number(base), to_number(exponent))
 
 
-def _signed(number: float) -> tuple[float, float]:
-    """Orders -0 below 0."""
-    return number, math.copysign(1.0, number)
+def _extreme(sign: int, values: tuple[Value, ...]) -> float:
+    """The greatest value once each is multiplied by `sign`. NaN wins, and 0 is greater than -0."""
+    best = -sign * math.inf
+    for value in values:
+        number = value if value.__class__ is float else to_number(value)
+        if number != number or sign * number > sign * best or (number == best and math.copysign(1, number) == sign):
+            best = number
+    return narrow(best)
 
 
 def minimum(*values: Value) -> Value:
     if len(values) == 2 and values[0].__class__ is int is values[1].__class__:
-        return min(values)
-    numbers = [to_number(value) for value in values]
-    return math.nan if any(map(math.isnan, numbers)) else narrow(min(numbers, key=_signed, default=math.inf))
+        return values[0] if values[0] < values[1] else values[1]
+    return _extreme(-1, values)
 
 
 def maximum(*values: Value) -> Value:
     if len(values) == 2 and values[0].__class__ is int is values[1].__class__:
-        return max(values)
-    numbers = [to_number(value) for value in values]
-    return math.nan if any(map(math.isnan, numbers)) else narrow(max(numbers, key=_signed, default=-math.inf))
+        return values[0] if values[0] > values[1] else values[1]
+    return _extreme(1, values)
 
 
 def ceil_div(a: Value, b: Value) -> Value:
@@ -53,7 +56,7 @@ def log2ceil(x: Value) -> float:
 
 
 def pow2ceil(x: Value) -> float:
-    if x.__class__ is int and 0 < x < 2**40:
+    if (x.__class__ is int or (x.__class__ is float and x.is_integer())) and 0 < x < 2**40:
         return 1 << int(x - 1).bit_length()
     return raised(2.0, float(log2ceil(x)))
 

@@ -23,13 +23,15 @@ from .values import (
     truthy,
 )
 
+_PLAIN = (int, float)
+
 
 def _mismatch(symbol: str, left: Value, right: Value) -> FormulaError:
     return FormulaError(f"`{symbol}` does not work on {kind_of(left)} and {kind_of(right)}")
 
 
 def _doubles(symbol: str, left: Value, right: Value) -> tuple[float, float]:
-    if is_number(left) and is_number(right):
+    if (left.__class__ in _PLAIN and right.__class__ in _PLAIN) or (is_number(left) and is_number(right)):
         return float(left), float(right)
     raise _mismatch(symbol, left, right)
 
@@ -40,10 +42,14 @@ def quotient(left: float, right: float) -> float:
 
 
 def round_down(number: float) -> float:
+    if 0 < number < MAX_EXACT:
+        return math.floor(number)
     return narrow(math.copysign(math.floor(number), number)) if math.isfinite(number) else number
 
 
 def round_up(number: float) -> float:
+    if 0 < number < MAX_EXACT:
+        return math.ceil(number)
     return narrow(math.copysign(math.ceil(number), number)) if math.isfinite(number) else number
 
 
@@ -85,6 +91,8 @@ def multiply(left: Value, right: Value) -> Value:
 
 
 def divide(left: Value, right: Value) -> Value:
+    if left.__class__ is int is right.__class__ and 0 < left <= MAX_EXACT and 0 < right <= MAX_EXACT:
+        return left / right if left % right else left // right
     return narrow(quotient(*_doubles("/", left, right)))
 
 

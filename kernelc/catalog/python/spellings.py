@@ -58,7 +58,7 @@ def _call(function: str, count: int = 1) -> Spelling:
 def _arithmetic(node: Node, a: Node, b: Node) -> Spelling | None:
     result = node.type
     if _all(LIST, a, b):
-        native = node.op == "+" and result.longest <= _SHORT_LIST and result.items.only(NUMBER)
+        native = node.op == "+" and result.longest <= _SHORT_LIST and result.items.only(SCALAR & ~STRING)
     elif result.kinds & FLOAT:
         exact = result.low > -MAX_EXACT and result.high < MAX_EXACT and not result.kinds & NEGATIVE_ZERO
         native = exact and _all(NUMBER | NULLISH, a, b)
@@ -91,7 +91,7 @@ def _rounding(node: Node, a: Node) -> Spelling | None:
 
 
 def _extreme(node: Node, *operands: Node) -> Spelling | None:
-    if len(operands) < 2 or not _all(INT, *operands):
+    if len(operands) < 2 or not _all(INT | node.type.kinds & FLOAT, *operands):
         return None
     if len(operands) > 2:
         return _call(node.op, len(operands))
