@@ -4,6 +4,7 @@ That import parses the C header anew each time, which takes longer than all the 
 Here cffi's compiled form of the header is cached.
 """
 
+import ctypes
 import io
 import os
 import re
@@ -29,7 +30,10 @@ def open_library() -> tuple[Any, Any]:
     resources = Path(spec.origin).parent / "resources"
     namespace: dict[str, Any] = {}
     exec(_compiled_header((resources / "combined_header.h").read_bytes()), namespace)
-    return namespace["ffi"], namespace["ffi"].dlopen(str(next(resources.glob("*wgpu_native*"))))
+    path = str(next(resources.glob("*wgpu_native*")))
+    # At exit cffi would unload the library before its last objects are released. ctypes never unloads one.
+    ctypes.CDLL(path)
+    return namespace["ffi"], namespace["ffi"].dlopen(path)
 
 
 def create_instance() -> Any:

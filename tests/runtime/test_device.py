@@ -165,6 +165,7 @@ def test_exiting_with_work_in_flight_is_clean():
     result = python(f"""
 from kernelc.runtime import Dispatch, default_device
 device = default_device()
+type(device).cycle = lambda: device  # So that it outlives the modules.
 bindings = [("storage", device.allocate(4096)), ("uniform", bytes(4))]
 device.prepare([Dispatch({ADD!r}, bindings, (1024, 64, 1))] * 50).run()
 """)
