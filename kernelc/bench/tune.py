@@ -25,7 +25,8 @@ from kernelc.testing.variants import fingerprint
 from kernelc.testing.verdict import onnx_reference
 
 MIN_GAIN = 1.03
-"""A smaller gain than this is within the noise, and the default stays."""
+MIN_GAIN_SECONDS = 1e-7
+"""A smaller gain than either is within the noise, and the default stays."""
 FINALISTS = 4
 MAX_REFERENCE_ELEMENTS = 1 << 18
 """Past this, ONNX's evaluator can take minutes, so candidates are compared with the default plan."""
@@ -52,7 +53,8 @@ class Outcome:
 
     @property
     def beats_default(self) -> bool:
-        return self.candidates[0].seconds * MIN_GAIN < self.default.seconds
+        best, default = self.candidates[0].seconds, self.default.seconds
+        return best * MIN_GAIN < default and default - best > MIN_GAIN_SECONDS
 
 
 def tunable_space(manifest_path: Path, stated: Space, given: Mapping[str, Any]) -> Space:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from kernelc.planning.catalog import Catalog
+from kernelc.planning.errors import IneligibleError, PlanError
 from kernelc.planning.plan import Plan
 from kernelc.planning.signature import Signature
 from kernelc.planning.targets import Target, target_for_device
@@ -82,8 +83,22 @@ class Library:
             if not isinstance(given, Mapping | None):
                 raise MisuseError(f"{signature.id}: {what} must map names to values")
         catalog = self.catalog.with_tunables(tunables) if tunables else self.catalog
-        described = describe_inputs(signature, inputs), describe_outputs(signature, outputs)
-        return catalog.plan(op, described[0], attrs, args, described[1], target or self._target_name, variant)
+        wanted = describe_outputs(signature, outputs)
+        plan = partial(
+            catalog.plan,
+            op,
+            describe_inputs(signature, inputs),
+            attrs,
+            args,
+            target=target or self._target_name,
+            variant=variant,
+        )
+        try:
+            return plan(wanted)
+        except IneligibleError:
+            if variant is None and any(wanted.values()):
+                _blame_output_shape(signature, plan, wanted)
+            raise
 
     def tensor(self, values: ArrayLike, storage: str | None = None) -> Tensor:
         """Copy an array to the device. `storage` projects int64 (`int32`, `uint32`) or packs uint8 (`packed`)."""
@@ -174,6 +189,19 @@ class Library:
             if key is not None:
                 self._kernels.keep(key, kernel)
         return kernel
+
+
+def _blame_output_shape(signature: Signature, plan: Callable[[Any], Plan], wanted: Mapping[str, Any]) -> None:
+    """If the op would accept the request with its outputs inferred, say which one has the wrong shape."""
+    try:
+        inferred = plan({name: tensor and (tensor[0], None) for name, tensor in wanted.items()}).outputs
+    except PlanError:
+        return
+    for name, (_, shape) in inferred.items():
+        _, given = wanted.get(name) or (None, None)
+        if given is not None and tuple(given) != shape:
+            message = f"{signature.id}: output `{name}` has shape {list(given)}, but the inputs give it {list(shape)}"
+            raise IneligibleError(message) from None
 
 
 def _input_key(inputs: Inputs) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from kernelc.runtime.commands import Dispatch
 from kernelc.runtime.errors import DeviceError
 from kernelc.runtime.steps import Pipeline
+from kernelc.runtime.workgroup_memory import with_zeroed_workgroup_memory
 from kernelc.shader.wgsl import without_subgroups_directive
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ class PipelineCache:
     def _compile(self, key: _Key, label: str) -> None:
         wgsl, binding_types = key
         try:
-            pipeline = self._native.create_pipeline(without_subgroups_directive(wgsl), binding_types)
+            pipeline = self._native.create_pipeline(
+                with_zeroed_workgroup_memory(without_subgroups_directive(wgsl)), binding_types
+            )
         except DeviceError as error:
             raise DeviceError(f"the device refused the shader of {label}: {error}") from None
         self._pipelines.setdefault(key, pipeline)

@@ -65,7 +65,7 @@ def judge(library: Library, case: Case) -> Verdict:
 def onnx_reference(signature: Signature, case: Case) -> tuple[dict[str, Array], str]:
     """ONNX's outputs, or none and the reason."""
     if not find_spec("onnx"):
-        return {}, "ONNX's reference evaluator is not installed (pip install 'kernelc[onnx]')"
+        return {}, "ONNX's reference evaluator is not installed (pip install '.[onnx]' in a kernelc checkout)"
     from kernelc.onnx.reference import NoReferenceError, expected_outputs
 
     try:

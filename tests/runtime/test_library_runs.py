@@ -170,7 +170,10 @@ def test_threads_share_a_library(toys):
     [
         (lambda lib, x: lib.run("Add", {"x": x, "z": ONES}, outputs={"y": x}), "`y` shares memory with `x`"),
         (lambda lib, x: lib.run("Copy", {"x": x}, outputs={"y": x.reshape([5])}), "`y` shares memory with `x`"),
-        (lambda lib, x: lib.run("Add", {"x": x, "z": x}, outputs={"y": lib.empty("float32", [4])}), "no variant"),
+        (
+            lambda lib, x: lib.run("Add", {"x": x, "z": x}, outputs={"y": lib.empty("float32", [4])}),
+            r"`y` has shape \[4\], but the inputs give it \[5\]",
+        ),
         (lambda lib, x: lib.run("Copy", {"x": x}, outputs={"y": lib.empty("int32", [5])}), "`y` is int32"),
         (lambda lib, x: lib.run("Copy", {"x": x}, outputs={"y": ONES}), "must be a device tensor"),
         (lambda lib, x: lib.run("Copy", {"x": np.ones(3)}), "input `x` is float64"),
