@@ -23,9 +23,14 @@ def interleaved(inputs):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("value_size", [9, 64, 131])
-def test_every_head_size(dtype, value_size):
-    assert check_variants("Attention", heads(dtype, keys=70, value_size=value_size)) == {"flash", "staged"}
+@pytest.mark.parametrize(("key_size", "value_size"), [(19, 9), (72, 64), (4, 131)])
+def test_every_head_size(dtype, key_size, value_size):
+    inputs = heads(dtype, keys=70, key_size=key_size, value_size=value_size)
+    assert check_variants("Attention", inputs) == {"flash", "staged"}
+
+
+def test_many_keys():
+    check_variants("Attention", heads(queries=1, keys=1301, key_size=8, value_size=12))
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,13 @@ def test_padding_worked_out_from_sizes(op, attrs, explicit):
     check_variants(op, inputs, convolve(op, inputs, explicit | strides), attrs=attrs | strides)
 
 
+@pytest.mark.parametrize("channels", [58254, 58255])
+def test_taps_on_both_sides_of_the_deepest_reciprocal(channels):
+    rng = np.random.default_rng(0)
+    x, w = rng.integers(-1, 2, (2, 1, channels, 3, 3)).astype("float32")
+    assert_tuned("Conv", {"x": x, "w": w}, np.full((1, 1, 1, 1), np.vdot(x, w)), variant="direct")
+
+
 def test_empty_tensors():
     inputs = tensors("float32", x=(0, 2, 4, 4), w=(2, 2, 3, 3))
     check_variants("Conv", inputs, np.zeros((0, 2, 2, 2)))
@@ -167,6 +174,7 @@ def test_float16_coordinates_past_2048():
         ({"residual": (4,)}, {}),
         ({}, {"group": 3}),
         ({}, {"group": 0}),
+        ({}, {"auto_pad": "SAME_LOWER", "pads": [0, 1, 0, 1]}),
         ({}, {"kernel_shape": [2, 2]}),
         ({}, {"strides": [0, 1]}),
         ({}, {"pads": [-1, 0, 0, 0]}),
