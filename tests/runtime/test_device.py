@@ -161,11 +161,15 @@ def test_the_cached_header_may_be_absent_damaged_or_unwritable(tmp_path):
     assert opens(cached / "not a folder")
 
 
+def test_objects_may_outlive_the_modules_at_exit():
+    code = "import kernelc.runtime as r; d = r.default_device(); x = d.allocate(8); r.Device.keep = lambda: 0"
+    assert python(code).returncode == 0
+
+
 def test_exiting_with_work_in_flight_is_clean():
     result = python(f"""
 from kernelc.runtime import Dispatch, default_device
 device = default_device()
-type(device).cycle = lambda: device  # So that it outlives the modules.
 bindings = [("storage", device.allocate(4096)), ("uniform", bytes(4))]
 device.prepare([Dispatch({ADD!r}, bindings, (1024, 64, 1))] * 50).run()
 """)
