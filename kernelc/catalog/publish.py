@@ -23,7 +23,7 @@ _ENTRY_POINTS = (INDEX, f"{PACKAGE}/__init__.py")
 
 
 def publish(out: Path, files: Mapping[str, bytes]) -> None:
-    out = out.resolve()
+    out = Path(os.path.realpath(out))
     if out.exists() and not out.is_dir():
         raise KernelcError(f"{out} is a file, and the catalog needs a folder")
     files = {**files, LISTING: "".join(f"{name}\n" for name in sorted(files)).encode()}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("ops", metavar="[OP]...", nargs=-1)
+@click.argument("ops", metavar="[OP]...", nargs=-1, shell_complete=options.complete_op)
 @options.request(options.variant, options.tunables)
 @click.option("--all-variants", is_flag=True, help="Time every eligible variant, not only the winner.")
 @device_options.presets
@@ -49,7 +49,9 @@ def command(
     """
     from ..bench.benchmark import bench_case
 
-    model.check_usage(model_path, dims, an_OP=ops, a_request=any(shorthand) or presets, a_choice_of_variants=all_variants)
+    model.check_usage(
+        model_path, dims, an_OP=ops, a_request=any(shorthand) or presets, a_choice_of_variants=all_variants
+    )
     if model_path:
         model.bench(model_path, dims, source.open(), output_format == "json")
         return

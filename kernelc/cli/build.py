@@ -11,12 +11,12 @@ from ..catalog.build import Build, build
 from ..catalog.compiled import BuildOptions
 from ..catalog.publish import publish
 from ..manifest.discovery import find_manifests
-from ..shader.processes import usable_cores
 from ..shader.validation import choose_validators, unchecked_note
 from ..specialize.request import read_requests
 from ..specialize.shorthand import Shorthand
 from ..specialize.targets import parse_targets
 from ..specialize.tuning import read_tuning
+from ..workers import usable_cores
 from . import model, options
 from .output import counted, print_diagnostics, progress, styled
 
@@ -62,6 +62,7 @@ def command(
     With --model, only what that ONNX model needs is built, with its static schedule and its weights.
     """
     model.check_usage(model_path, dims, a_request=shorthand != Shorthand() or request_files, a_choice_of_ops=ops)
+    options.require_shapes(shorthand)
     started = time.perf_counter()
     settings = BuildOptions(
         targets=parse_targets(targets),

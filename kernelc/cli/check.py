@@ -54,15 +54,16 @@ def command(
     """
     from ..check.op import CheckOptions, check_op
     from ..manifest.discovery import find_manifests
-    from ..shader.processes import map_with_validator, usable_cores
+    from ..shader.processes import map_with_validator
     from ..shader.validation import choose_validators
     from ..specialize.targets import parse_targets
+    from ..workers import usable_cores
 
     manifests = find_manifests(paths, ops)
     chosen = () if no_shaders else choose_validators(validators)
     work = partial(check_op, CheckOptions(parse_targets(targets), not targets, templates, not no_shaders, coverage))
     results = {}
-    with progress("checking") as advance:
+    with progress("Checking") as advance:
         for path, result in map_with_validator(work, manifests, chosen, jobs or usable_cores()):
             results[path] = result
             advance(len(results), len(manifests))

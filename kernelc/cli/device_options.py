@@ -115,8 +115,7 @@ def cases_to_time(
         if not ids:
             raise click.UsageError("--shape needs an OP")
         return [(op, WrittenCase(request)) for op in ids for request in _spelt_requests(library, op, shorthand)]
-    if shorthand.attrs or shorthand.args or shorthand.outputs:
-        raise click.UsageError("--attr, --arg and --output need --shape")
+    options.require_shapes(shorthand)
     paths, dtypes = source.manifest_paths(), {dtype for _, dtype in shorthand.dtypes}
     pins: dict[str, Any] = {"variant": shorthand.variant, "tunables": dict(shorthand.tunables)}
     cases = [

@@ -15,7 +15,7 @@ from ..explain.formats import as_json, as_text
 from ..manifest.discovery import default_manifests, find_manifests
 from ..manifest.fields import Reader
 from ..manifest.located import Located, read_json
-from ..planning.errors import KernelcError
+from ..planning.errors import KernelcError, PlanError
 from ..specialize.request import MAX_REQUEST_FILE_BYTES, read_request
 from ..specialize.shorthand import Shorthand
 from ..specialize.targets import parse_target
@@ -25,7 +25,7 @@ from .output import print_error, styled
 
 
 @click.command()
-@click.argument("op", required=False)
+@click.argument("op", required=False, shell_complete=options.complete_op)
 @options.request(options.variant, options.tunables)
 @click.option("--request", "request_file", type=options.FILE, help="A JSON request, or a list of them.")
 @model.path
@@ -77,8 +77,7 @@ def command(
 
         explainer = CatalogExplainer(open_json_catalog(catalog), op, device)
     else:
-        [path] = find_manifests([manifests or default_manifests()], [op])
-        explainer = ManifestExplainer(path, device, templates, read_tuning(tuning) if tuning else ())
+        explainer = ManifestExplainer(_find(op, manifests), device, templates, read_tuning(tuning) if tuning else ())
     remark, is_list = "", False
     if request_file:
         document = read_json(request_file, max_bytes=MAX_REQUEST_FILE_BYTES)
@@ -94,6 +93,17 @@ def command(
         _print(result, remark)
     if any("error" in result for result in results):
         raise click.exceptions.Exit(1)
+
+
+def _find(op: str, manifests: Path | None) -> Path:
+    try:
+        return find_manifests([manifests or default_manifests()], [op])[0]
+    except PlanError as error:
+        if manifests:
+            raise
+        raise PlanError(
+            f"{error}\nkernelc looked in {default_manifests()}; name another place with --manifests"
+        ) from None
 
 
 def _explain_entry(explainer: Explainer, entry: Located, wgsl: bool) -> dict[str, Any]:

@@ -65,6 +65,8 @@ def cli() -> None:
 
 def main() -> None:
     collect_garbage_rarely()
-    if os.name == "nt" or (sys.stdout.encoding or "").lower() != "utf-8":
-        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Python gives None for a stream that was closed before it started.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     cli(prog_name="kernelc")

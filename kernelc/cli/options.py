@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ..planning.dtypes import DTYPES
+from ..planning.errors import KernelcError
 from ..specialize.shorthand import Shorthand, parse_dtype, parse_shape, parse_value
 
 Command = Callable[..., Any]
@@ -35,12 +38,28 @@ class _Named(click.ParamType):  # type: ignore[type-arg]
             self.fail(str(error), param, ctx)
 
 
+def complete_op(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from ..manifest.discovery import default_manifests, survey
+
+    paths = context.params.get("paths") or [context.params.get("manifests") or default_manifests()]
+    names: set[str] = set()
+    with suppress(KernelcError):
+        names.update(found.name for found in survey(paths))
+    return sorted(name for name in names if name.lower().startswith(typed.lower()))
+
+
+def _complete_dtype(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    return [dtype for dtype in DTYPES if dtype.startswith(typed)]
+
+
 _SHAPE = _Named("[PORT=]SHAPE", parse_shape, required=False)
 _DTYPE = _Named("[PORT=]DTYPE", parse_dtype, required=False)
 _VALUE = _Named("NAME=VALUE", parse_value, required=True)
 
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE_OR_FOLDER)
-ops = click.option("--op", "ops", multiple=True, metavar="NAME", help="Only this op. May be repeated.")
+ops = click.option(
+    "--op", "ops", multiple=True, metavar="NAME", shell_complete=complete_op, help="Only this op. May be repeated."
+)
 manifests = click.option(
     "--manifests", type=FILE_OR_FOLDER, help="Where the op is. Default: ./manifests, else the bundled library."
 )
@@ -67,11 +86,23 @@ variant = click.option("--variant", metavar="ID", help="Pin a variant.")
 tunables = click.option("--tunable", "tunables", multiple=True, type=_VALUE, help="Override a tunable.")
 
 
+def require_shapes(shorthand: Shorthand) -> None:
+    if not shorthand.shapes and (shorthand.attrs or shorthand.args or shorthand.outputs):
+        raise click.UsageError("--attr, --arg and --output need --shape")
+
+
 def request(*extra: Callable[[Command], Command]) -> Callable[[Command], Command]:
     """The options that spell a request, passed as one `shorthand`. `extra` may be `variant` and `tunables`."""
     options = (
         click.option("--shape", "shapes", multiple=True, type=_SHAPE, help="2,3,4 or 2x3x4; [] is a scalar."),
-        click.option("--dtype", "dtypes", multiple=True, type=_DTYPE, help="For one port, or for all that allow it."),
+        click.option(
+            "--dtype",
+            "dtypes",
+            multiple=True,
+            type=_DTYPE,
+            shell_complete=_complete_dtype,
+            help="For one port, or for all that allow it.",
+        ),
         attrs,
         args,
         click.option("--output", "outputs", multiple=True, metavar="PORT", help="Ask for an optional output."),

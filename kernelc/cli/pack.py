@@ -13,7 +13,7 @@ from .output import counted, print_error, progress
 
 
 @click.command()
-@click.argument("subjects", metavar="PATH|OP...", nargs=-1)
+@click.argument("subjects", metavar="PATH|OP...", nargs=-1, type=click.Path())
 @click.option(
     "-o", "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Where the packages go."
 )
@@ -42,7 +42,7 @@ def command(
     names = [subject for subject in subjects if Path(subject) not in paths]
     found = find_manifests([*paths, *filter(None, [manifests])] or [default_manifests()], [*names, *ops])
     packed: dict[str, Path] = {}
-    with progress("packing") as advance:
+    with progress("Packing") as advance:
         for done, path in enumerate(found):
             advance(done, len(found))
             try:

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("op")
-@click.argument("files", metavar="[PORT=]FILE...", nargs=-1)
+@click.argument("op", shell_complete=options.complete_op)
+@click.argument("files", metavar="[PORT=]FILE...", nargs=-1, type=click.Path())
 @click.option(
     "-o",
+    "--out",
     "destination",
     type=click.Path(dir_okay=False, path_type=Path),
     help="A .npz file for the outputs, or a .npy file if there is one. Default: print them.",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from ..diagnostics.diagnostic import printable
 from ..manifest.discovery import default_manifests, manifests_by_id
 from ..planning.catalog import find_op
 from ..planning.dtypes import DTYPES
+from ..workers import usable_cores
 from . import device_options, options
 from .output import counted, styled
 
@@ -91,7 +91,7 @@ def command(
     click.echo(f"Testing {counted(len(ids), 'op')} on {device.name}", err=True)
     setup = Setup(paths, templates, adapter, Settings(not no_search, max_elements, dtypes, seed, timeout))
     reports = []
-    for report in run_ops(setup, ids, jobs or min(os.cpu_count() or 1, _MOST_JOBS)):
+    for report in run_ops(setup, ids, jobs or min(usable_cores(), _MOST_JOBS)):
         reports.append(report)
         if output_format == "text":
             _print_op(report, manifests[report.op], verbose)

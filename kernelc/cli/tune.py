@@ -21,9 +21,10 @@ _SHOWN = 8
 
 
 @click.command()
-@click.argument("ops", metavar="[OP]...", nargs=-1)
+@click.argument("ops", metavar="[OP]...", nargs=-1, shell_complete=options.complete_op)
 @click.option(
     "-o",
+    "--out",
     "destination",
     type=click.Path(dir_okay=False, path_type=Path),
     default="tuning.json",

@@ -30,10 +30,18 @@ def open_library() -> tuple[Any, Any]:
     resources = Path(spec.origin).parent / "resources"
     namespace: dict[str, Any] = {}
     exec(_compiled_header((resources / "combined_header.h").read_bytes()), namespace)
-    path = str(next(resources.glob("*wgpu_native*")))
+    path = library_path(resources)
     # At exit cffi would unload the library before its last objects are released. ctypes never unloads one.
     ctypes.CDLL(path)
     return namespace["ffi"], namespace["ffi"].dlopen(path)
+
+
+def library_path(resources: Path) -> str:
+    """As `wgpu` chooses it. An installation from source has no library of its own."""
+    bundled = (path for build in ("-release", "") for path in resources.glob(f"*wgpu_native{build}.*"))
+    if path := os.environ.get("WGPU_LIB_PATH", "").strip() or next(bundled, None):
+        return str(path)
+    raise KernelcError(f"there is no wgpu-native library in {resources}; install wgpu's wheel, or set WGPU_LIB_PATH")
 
 
 def create_instance() -> Any:

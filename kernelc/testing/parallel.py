@@ -1,16 +1,13 @@
 """Tests ops in several processes. Most of the time goes to the driver's compiler and to ONNX's evaluator."""
 
-import multiprocessing
-import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelc.runtime import Device, DeviceError, default_device
+from kernelc.runtime import Device, default_device
 from kernelc.testing.suite import OpReport, Settings, Suite
+from kernelc.workers import map_in_processes
 
 
 class Setup(NamedTuple):
@@ -43,12 +40,9 @@ def run_ops(setup: Setup, ops: Sequence[str], jobs: int) -> Iterator[OpReport]:
     if min(jobs, len(ops)) <= 1:
         yield from map(_open_suite(setup).test, ops)
         return
-    # A device does not survive a fork. Ctrl-C ends the workers without a traceback from each.
-    context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(jobs, len(ops)), context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
-    try:
-        yield from pool.map(_test_in_worker, [setup] * len(ops), ops)
-    except BrokenProcessPool:
-        raise DeviceError("a test process ran out of time or crashed in the driver; `-j 1` shows at which op") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+    done: dict[str, OpReport] = {}
+    results = map_in_processes(partial(_test_in_worker, setup), ops, jobs)
+    for op in ops:
+        while op not in done:
+            done.update([next(results)])
+        yield done.pop(op)

@@ -11,7 +11,7 @@ from tests.support import LIBRARY, ROOT
 
 LAYERS = [
     {"planning", "limits", "bundled", "cache_folder", "garbage"},
-    {"diagnostics", "locks"},
+    {"diagnostics", "locks", "workers"},
     {"manifest"},
     {"expression"},
     {"specialize"},

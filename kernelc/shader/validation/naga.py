@@ -11,7 +11,8 @@ from .webgpu import Implementation
 _POSITION = re.compile(r"┌─ \S*:(\d+):(\d+)")
 _PREAMBLE = re.compile(r"^(Validation Error|Caused by:|In wgpu\w+.*|Shader validation error:)$")
 _PREFIX = re.compile(r"^(= (note: )?|Shader '' parsing error: |Shader validation error: |Shader '' )")
-_LABEL = re.compile(r"\^+ +(\S.*)")
+_WRAPPED_NOTE = re.compile(r"\n\s*= note: (?=\()")
+_LABEL = re.compile(r"\^ +([^\s^].*)")
 
 prepare = without_subgroups_directive
 
@@ -27,7 +28,7 @@ def load(use_null_driver: bool = sys.platform == "linux") -> Implementation:
 def explain(error: str) -> tuple[str, int | None, int | None]:
     """Reduce naga's report to its reasons, line and column. The excerpt is the reader's job."""
     reasons: list[str] = []
-    for line in map(str.strip, error.splitlines()):
+    for line in map(str.strip, _WRAPPED_NOTE.sub(" ", error).splitlines()):
         if label := _LABEL.search(line) if line.startswith("│") else None:
             reason = "" if label[1].startswith(("naga::", "see msg", "definition of")) else label[1]
         elif re.match(r"\d*\s*[│┌·]", line) or _PREAMBLE.match(line):
@@ -35,7 +36,7 @@ def explain(error: str) -> tuple[str, int | None, int | None]:
         else:
             reason = _PREFIX.sub("", line)
         if reason and not any(reason in earlier for earlier in reasons):
-            reasons.append(reason.rstrip("."))
+            reasons.append(reason.rstrip(".:"))
     position = _POSITION.search(error)
     if position is None:
         return ": ".join(reasons), None, None

@@ -145,7 +145,7 @@ class _Worker:
         self._process.kill()
         self._process.wait()
         self._replies.close()
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(OSError):  # A broken pipe, which Windows reports as EINVAL.
             self._requests.close()
 
     def send(self, tasks: Sequence[_Task]) -> None:

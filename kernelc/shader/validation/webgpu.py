@@ -40,8 +40,9 @@ class Device:
         )
         options = self._ffi.new("WGPURequestAdapterOptions *", {"backendType": api.backend})
         adapter = self._request("Adapter", self._lib.wgpuInstanceRequestAdapter, api.instance, options)
-        wanted = [code for name, code in api.features.items() if name in features]
-        granted = [code for code in wanted if self._lib.wgpuAdapterHasFeature(adapter, code)]
+        wanted = {name: code for name, code in api.features.items() if name in features}
+        granted = [code for code in wanted.values() if self._lib.wgpuAdapterHasFeature(adapter, code)]
+        self.missing_features = [name for name, code in wanted.items() if code not in granted]
         feature_list = self._ffi.new("WGPUFeatureName[]", granted)
         required, self.lacks_limits = self._limits(adapter, limits)
         descriptor = self._ffi.new(

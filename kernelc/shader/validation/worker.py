@@ -59,6 +59,9 @@ def serve(name: str, time_limit: float) -> None:
             # Dawn's Null adapter stops at WebGPU's default limits. Past them, our own checks judge.
             if reply and device.lacks_limits and reply[1] is None and "exceed" in reply[0]:
                 reply = None
+            if reply and device.missing_features:  # Off Linux, naga has only what the machine's adapter has.
+                lack = f" (the adapter that {name} runs on lacks {' and '.join(device.missing_features)})"
+                reply = (reply[0] + lack, *reply[1:])
             pickle.dump(reply, replies)
 
 
