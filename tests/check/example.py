@@ -1,18 +1,17 @@
 """The package of docs/diagnostics.md, which the tests of `check` edit."""
 
 import json
-import re
 
 from click.testing import CliRunner
 
 from kernelc.cli.main import cli
-from tests.support import ROOT
+from tests.docs.pages import blocks_in, text_of
 
-INTRODUCTION, *SECTIONS = (ROOT / "docs/diagnostics.md").read_text(encoding="utf-8").split("\n### ")
+INTRODUCTION, *SECTIONS = text_of("diagnostics").split("\n### ")
 
 
 def files_in(markdown):
-    return dict(re.findall(r"```\w+ (\S+)\n(.*?)```", markdown, re.DOTALL))
+    return {block.name: block.text for block in blocks_in(markdown) if block.name}
 
 
 def write_package(folder, edits=(), extra_files=()):

@@ -1,22 +1,12 @@
-"""The examples in the docs run."""
-
-import re
+"""The files that the docs show are read as the docs say."""
 
 from kernelc.specialize.tuning import read_tuning
-from tests.support import LIBRARY, ROOT
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
-
-
-def test_the_python_examples(capsys):
-    exec("\n".join(blocks("runtime.md", "python")), {})
-    assert capsys.readouterr().out.splitlines() == ["[ 1.5 -1. ]", "8192.0", "16384.0"]
+from tests.docs.pages import examples
+from tests.support import LIBRARY
 
 
 def test_the_example_files(cli, tmp_path):
-    (test_file,), (bench_file, tuning_file) = blocks("testing.md", "json"), blocks("tuning.md", "json")
+    (test_file,), (bench_file, tuning_file) = examples("testing", "json"), examples("tuning", "json")
     for op, kind, text in (("Mod", "test", test_file), ("Add", "bench", bench_file)):
         assert cli("pack", LIBRARY, "--op", op, "-o", tmp_path / op).exit_code == 0
         next((tmp_path / op).rglob("manifest.json")).with_name(f"{kind}.json").write_text(text)
