@@ -7,7 +7,7 @@ from typing import Any
 from kernelc.bench.cases import with_bench_data
 from kernelc.bench.ceilings import copy_rate, flop_rate
 from kernelc.bench.timing import Timing, measure
-from kernelc.bench.work import Work, work_of
+from kernelc.bench.work import Work, work_of_case
 from kernelc.planning.errors import IneligibleError, MissingModuleError
 from kernelc.runtime import Dispatch, Library
 from kernelc.testing.case_files import WrittenCase
@@ -75,7 +75,7 @@ def bench_case(library: Library, op: str, written: WrittenCase, every_variant: b
             call = library.prepare(op, inputs, case.attrs, case.args, case.outputs, pinned, case.tunables)
         except (IneligibleError, MissingModuleError):
             continue
-        work, variant = work_of(signature, call, written), call.plan.variant
+        work, variant = work_of_case(signature, call, written), call.plan.variant
         ceilings = copy_rate(library.device), flop_rate(library.device, element) if work.flops else 0
         passes = sum(isinstance(command, Dispatch) for command in call.commands)
         yield Measurement(

@@ -41,19 +41,24 @@ _MULTIPLY_ADDS: dict[str, Callable[[_Shapes, Mapping[str, Any]], int]] = {
 _SELECTING = {f"ai.onnx.{name}" for name in ("Gather", "GatherElements", "GatherND", "Slice")}
 
 
-def work_of(signature: Signature, call: Call, written: WrittenCase) -> Work:
-    """As the case's metrics state it; otherwise each input is read once and each output written once."""
+def work_of(signature: Signature, call: Call, attrs: Mapping[str, Any]) -> Work:
+    """Each input is read once and each output written once."""
     read = [call.inputs[name].nbytes for name in signature.inputs if name in call.inputs]
     produced = sum(tensor.nbytes for tensor in call.outputs.values())
     if signature.id in _SELECTING:
         read[0] = min(read[0], produced)
     shapes = {signature.ports[name].onnx: tensor.shape for name, tensor in (call.inputs | call.outputs).items()}
     try:
-        flops = 2 * _MULTIPLY_ADDS[signature.id](shapes, written.request.attrs)
+        flops = 2 * _MULTIPLY_ADDS[signature.id](shapes, attrs)
     except LookupError:
         flops = 0
-    stated = _stated_metrics(written, call)
-    return Work(stated.get("bandwidth", sum(read) + produced), stated.get("flops", stated.get("gflops", flops)))
+    return Work(sum(read) + produced, flops)
+
+
+def work_of_case(signature: Signature, call: Call, written: WrittenCase) -> Work:
+    """As the case's metrics state it, where they do."""
+    work, stated = work_of(signature, call, written.request.attrs), _stated_metrics(written, call)
+    return Work(stated.get("bandwidth", work.bytes), stated.get("flops", work.flops))
 
 
 def _stated_metrics(written: WrittenCase, call: Call) -> dict[str, float]:
