@@ -1,6 +1,6 @@
 """How long a plan takes, beside interpreters of the same formulas.
 
-    python benchmarks/planning.py [MANIFESTS] [--op NAME]...
+    python benchmarks/planning.py [MANIFESTS] [--op NAME]... [--build-shapes]
 
 Each request has shapes that no earlier one had, and nothing keeps results. The baselines evaluate the
 formulas that the format makes any engine evaluate (output shapes, derives, guards up to the winner, and
@@ -152,7 +152,6 @@ def first_plan_milliseconds(folder, op, request):
 def time_javascript(folder, cases):
     subprocess.run(["npm", "install", "--silent", "--no-save", "@huggingface/jinja@0.5.10"], cwd=folder, check=True)
     (folder / "planning.mjs").write_text(Path(__file__).with_suffix(".mjs").read_text())
-    (folder / "kernelc.mjs").write_text((folder / "kernelc.js").read_text())
     return json.loads(subprocess.check_output(["node", "planning.mjs"], cwd=folder, input=json.dumps(cases).encode()))
 
 
@@ -160,13 +159,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifests", nargs="?", default=MANIFESTS)
     parser.add_argument("--op", action="append")
+    parser.add_argument("--build-shapes", action="store_true", help="for variants that are specialized to shapes")
     options = parser.parse_args()
     cases = [case for case in CASES if case[0] in (options.op or [case[0]])]
     target, rows, exported = parse_target("shader-f16"), [], []
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         requests = [[Request(inputs(100 + n), attrs) for n in range(REQUESTS * 25)] for _, _, inputs, attrs in cases]
-        declared = [r.as_json() | {"op": case[0]} for case, some in zip(cases, requests, strict=True) for r in some[:1]]
+        programs = [load_program(find_manifests([options.manifests], [op])[0], [target]) for op, *_ in cases]
+        declared = [
+            request.as_json() | {"op": program.signature.id}
+            for program, some in zip(programs, requests, strict=True)
+            for request in (some if options.build_shapes else some[:1])
+        ]
         (folder / "requests.json").write_text(json.dumps(declared))
         build = ["build", options.manifests, "-o", folder, "--requests", folder / "requests.json"]
         ops = [f"--op={op}" for op in options.op or ()]
@@ -174,8 +179,7 @@ def main():
         sys.path.insert(0, temporary)
         from kernel_catalog import plan
 
-        for (op, label, _, _), some in zip(cases, requests, strict=True):
-            program = load_program(find_manifests([options.manifests], [op])[0], [target])
+        for (op, label, _, _), program, some in zip(cases, programs, requests, strict=True):
             work = [interpreter_work(program, request, target) for request in some[:REQUESTS]]
             first = first_plan_milliseconds(folder, op, some[0])
             rows.append([f"{op} {label}", len(work[0]), first, time_python(plan, op, some), time_jinja2(work)])

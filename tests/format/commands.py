@@ -13,7 +13,10 @@ import json, sys
 import kernel_catalog
 
 def tensors(ports):
-    return {name: tensor and (tensor["dtype"], tuple(tensor["shape"])) for name, tensor in ports.items()}
+    def pair(dtype=None, shape=None):
+        return dtype, shape if shape is None else tuple(shape)
+
+    return {name: tensor if tensor is None else pair(**tensor) for name, tensor in ports.items()}
 
 def answer(op, inputs, device=None, outputs={}, **keys):
     try:

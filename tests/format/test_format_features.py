@@ -1,4 +1,4 @@
-"""Each rule of the format holds in `explain`, in the JSON catalog and in the Python catalog."""
+"""Each rule of the format holds in `explain`, in the JSON catalog, in the Python catalog and in the browser module."""
 
 import json
 
@@ -7,6 +7,7 @@ import pytest
 from tests.format.commands import explain, kernelc, python_catalog_plans
 from tests.format.features import DEVICES, FEATURES, REFUSED
 from tests.format.sample_package import write_package
+from tests.meaning.node import browser_module_plans
 
 
 def op_name(feature):
@@ -30,11 +31,20 @@ def folder(tmp_path_factory):
     return root
 
 
+def plans_by_feature(folder, plan_all):
+    requests = [{"op": op_name(feature), **request} for feature in FEATURES for request in requests_of(feature)]
+    plans = iter(plan_all(folder / "out", requests))
+    return {feature: [next(plans) for _ in cases] for feature, (_, cases) in FEATURES.items()}
+
+
 @pytest.fixture(scope="module")
 def python_plans(folder):
-    requests = [{"op": op_name(feature), **request} for feature in FEATURES for request in requests_of(feature)]
-    plans = iter(python_catalog_plans(folder / "out", requests))
-    return {feature: [next(plans) for _ in cases] for feature, (_, cases) in FEATURES.items()}
+    return plans_by_feature(folder, python_catalog_plans)
+
+
+@pytest.fixture(scope="module")
+def browser_plans(folder):
+    return plans_by_feature(folder, browser_module_plans)
 
 
 def parts_like(expected, found):
@@ -49,12 +59,14 @@ def parts_like(expected, found):
     return found
 
 
-@pytest.mark.parametrize("planner", ["explain", "json catalog", "python catalog"])
+@pytest.mark.parametrize("planner", ["explain", "json catalog", "python catalog", "browser module"])
 @pytest.mark.parametrize("feature", FEATURES)
-def test_feature(folder, python_plans, feature, planner):
+def test_feature(folder, python_plans, browser_plans, feature, planner):
     name = op_name(feature)
     if planner == "python catalog":
         plans = python_plans[feature]
+    elif planner == "browser module":
+        plans = browser_plans[feature]
     else:
         source = ("--manifests", folder / "source" / name) if planner == "explain" else ("--catalog", folder / "out")
         plans = explain(name, requests_of(feature), folder, *source)

@@ -3,7 +3,7 @@ export type Dtype = "float32" | "float16" | "int32" | "uint32" | "int16" | "int8
 export type Storage = Dtype | "packed";
 /** float16 is a Uint16Array of bits (a Float16Array is accepted too), bool a Uint8Array, int64 a BigInt64Array. */
 export type Data = ArrayBufferView & { length: number };
-export type Value = number | string | boolean | null | Value[] | { [key: string]: Value };
+export type Value = number | bigint | string | boolean | null | Data | Value[] | { [key: string]: Value };
 
 export interface TensorType { dtype: Dtype; shape: number[] }
 export interface HostTensor extends TensorType { data: Data }
@@ -26,6 +26,10 @@ export interface Options {
   variant?: string;
 }
 
+interface HostOptions extends Options {
+  outputs?: Record<string, (Partial<TensorType> & { buffer?: undefined }) | null>;
+}
+
 export interface Binding {
   name: string;
   buffer: "read-only-storage" | "storage" | "uniform";
@@ -42,7 +46,8 @@ export interface Pass {
   module: string;
   dispatch: [number, number, number];
   skipped: boolean;
-  uniforms: Record<string, Uint32Array>;
+  /** The contents of each uniform binding in turn, as words for an Int32Array. Empty if the pass is skipped. */
+  uniforms: number[][];
 }
 
 /** Its shapes may be the request's own arrays, or the catalog's: do not change them. */
@@ -62,7 +67,11 @@ export interface Catalog {
   target(device: string | GPUDevice | DeviceDescription): Target;
   /** Downloads ops, so that `plan` can use them. */
   load(...ops: string[]): Promise<Catalog>;
-  plan(op: string, inputs: Record<string, TensorType>, options?: Options & { target?: Target | string | DeviceDescription }): Plan;
+  plan(
+    op: string,
+    inputs: Record<string, TensorType>,
+    options?: Options & { target?: Target | string | GPUDevice | DeviceDescription },
+  ): Plan;
   wgsl(module: string): Promise<string>;
 }
 
@@ -74,8 +83,12 @@ export class Kernels {
   upload(tensor: HostTensor & { storage?: Storage; narrowing?: "checked" | "saturating" }): DeviceTensor;
   read(tensor: DeviceTensor): Promise<HostTensor>;
   /** Outputs stay on the device if any tensor that you give is there. Their buffers are yours to destroy. */
-  run(op: string, inputs: Record<string, HostTensor>, options?: Options): Promise<Record<string, HostTensor>>;
-  run(op: string, inputs: Record<string, HostTensor | DeviceTensor>, options?: Options): Promise<Record<string, DeviceTensor>>;
+  run(op: string, inputs: Record<string, HostTensor>, options?: HostOptions): Promise<Record<string, HostTensor>>;
+  run(
+    op: string,
+    inputs: Record<string, HostTensor | DeviceTensor>,
+    options?: Options,
+  ): Promise<Record<string, DeviceTensor>>;
 }
 
 export interface Model {

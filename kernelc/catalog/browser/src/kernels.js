@@ -1,82 +1,118 @@
 // Runs a catalog's ops on a device.
-import { Gpu, byteSize, encode } from "./gpu.js";
-import { raise } from "./values.js";
+import { raise } from "./errors.js";
+import { Gpu } from "./gpu.js";
+import { byteSize, encode } from "./tensors.js";
+
+// Whether the pass would only copy tensors onto themselves. `rangeOf` gives a binding's buffer range.
+const isView = ({ bindings, viewAlias }, rangeOf) =>
+  viewAlias?.every(({ input, output }) => {
+    const [a, b] = [input, output].map((name) => rangeOf(bindings.find((binding) => binding.name === name)));
+    return Object.keys(a).every((key) => a[key] === b[key]);
+  });
 
 export class Kernels {
+  #catalog;
+  #gpu;
+
   constructor(catalog, device) {
-    Object.assign(this, { catalog, gpu: new Gpu(device), target: catalog.target(device) });
+    this.#catalog = catalog;
+    this.#gpu = new Gpu(device);
+    this.target = catalog.target(device);
   }
 
   // Plans a request, and makes the pipelines that it needs.
-  async #prepare(op, inputs, options = {}) {
-    const { catalog, gpu, target } = this, { ports } = (await catalog.load(op)).signature(op);
-    const described = (tensors = {}) => Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => {
-      const storage = ports.find((port) => port.name === name)?.storage;
-      return [name, storage && tensor?.dtype === "int64" ? { dtype: storage, shape: tensor.shape } : tensor];
+  async #prepare(op, inputs, options) {
+    const catalog = await this.#catalog.load(op);
+    const { ports } = catalog.planner(op).signature;
+    // A plan speaks of the dtype that stands in for a projected int64.
+    const projected = (tensors) => {
+      const result = { ...tensors };
+      for (const { name, storage } of ports) {
+        if (storage && result[name]?.dtype === "int64") result[name] = { ...result[name], dtype: storage };
+      }
+      return result;
+    };
+    const plan = catalog.plan(op, projected(inputs), {
+      ...options,
+      outputs: projected(options.outputs),
+      target: this.target,
+    });
+    const passes = await Promise.all(plan.passes.filter((pass) => !pass.skipped).map(async (pass) => {
+      const types = pass.layout.bindings.map(({ buffer }) => buffer);
+      return { ...pass, pipeline: await this.#gpu.pipeline(pass.module, types, () => catalog.wgsl(pass.module)) };
     }));
-    const plan = catalog.plan(op, described(inputs), { ...options, outputs: described(options.outputs), target });
-    const passes = plan.passes.filter((pass) => !pass.skipped);
-    const pipelines = passes.map(({ module, layout }) => gpu.pipeline(module, layout.bindings.map((b) => b.buffer), () => catalog.wgsl(module)));
-    return { ports, plan, passes, pipelines: await Promise.all(pipelines) };
+    return { ...plan, ports, passes };
   }
 
   async warmUp(requests) {
-    await Promise.all(requests.map(({ op, inputs, ...options }) => this.#prepare(op, inputs, options)));
+    await Promise.all(requests.map((request) => this.#prepare(request.op, request.inputs, request)));
   }
 
-  upload({ dtype, shape, data, storage = dtype, narrowing, name = "the tensor" }) {
-    const stored = encode(data, { name, dtype, storage, narrowing, shape });
-    return { dtype, storage, shape, buffer: this.gpu.buffer(byteSize(storage, shape), stored) };
+  upload({ name = "tensor", dtype, storage = dtype, narrowing, shape, data }) {
+    return this.#allocate({ dtype, storage, shape }, encode(data, { name, dtype, storage, narrowing, shape }));
   }
 
-  async read(tensor) {
-    return { dtype: tensor.dtype, shape: tensor.shape, data: await this.gpu.read(tensor) };
+  read(tensor) {
+    return this.#gpu.read(tensor);
   }
 
-  // The tensor on the device, stored as its port wants. Buffers that are made for it are added to `owned`.
-  #place(port, given, planned, owned) {
-    const { name, narrowing } = port, { shape } = planned ?? given;
-    const dtype = given?.dtype ?? (port.storage ? "int64" : planned.dtype), storage = port.layout ?? port.storage ?? dtype;
+  #allocate(tensor, data) {
+    return { ...tensor, buffer: this.#gpu.buffer(byteSize(tensor), data) };
+  }
+
+  // The port's tensor on the device, stored as the port wants.
+  #place(port, given, planned) {
+    const { name, narrowing } = port;
+    const { shape } = planned ?? given;
+    const dtype = given?.dtype ?? (port.storage ? "int64" : planned.dtype);
+    const storage = port.layout ?? port.storage ?? dtype;
     if (given?.buffer) {
-      if ((given.storage ?? dtype) !== storage) raise(`\`${name}\` must be stored as ${storage}; upload it with that \`storage\``);
+      if ((given.storage ?? dtype) !== storage) raise(`\`${name}\` must be uploaded with the storage ${storage}`);
       return { ...given, dtype, storage, shape };
     }
-    const tensor = port.isInput
-      ? this.upload({ name, dtype, storage, narrowing, shape, data: given.data })
-      : { dtype, storage, shape, buffer: this.gpu.buffer(byteSize(storage, shape)) };
-    owned.push(tensor.buffer);
-    return tensor;
+    if (port.isInput) return this.upload({ ...given, name, storage, narrowing });
+    return this.#allocate({ dtype, storage, shape });
   }
 
   async run(op, inputs, options = {}) {
-    const { gpu } = this, { ports, plan, passes, pipelines } = await this.#prepare(op, inputs, options);
-    const tensors = new Map(), owned = [], given = { ...options.outputs, ...inputs }, names = Object.keys(plan.outputs);
-    const staysOnDevice = Object.values(given).some((tensor) => tensor?.buffer);
-    const range = (name, { buffer, offset = 0, storage, shape } = tensors.get(name)) => ({ buffer, offset, size: byteSize(storage, shape) });
-    const isAliased = ({ bindings, viewAlias }) => viewAlias?.every(({ input, output }) => {
-      const [a, b] = [input, output].map((name) => bindings.find((binding) => binding.name === name)).map((b) => tensors.get(b.port ?? b.scratch));
-      return a.buffer === b.buffer && (a.offset ?? 0) === (b.offset ?? 0) && a.storage === b.storage && byteSize(a.storage, a.shape) === byteSize(b.storage, b.shape);
-    });
-    let kept = [];
+    const gpu = this.#gpu;
+    const { ports, outputs, scratch, passes } = await this.#prepare(op, inputs, options);
+    const given = { ...options.outputs, ...inputs };
+    const tensors = {};
+    const owned = [];
+    const own = (tensor) => (owned.push(tensor.buffer), tensor);
+    const intermediates = {};
+    const rangeOf = ({ port, scratch: id }) => {
+      const { dtype, shape } = scratch.find((buffer) => buffer.id === id) ?? {};
+      // A new buffer holds zeros, which is all that `zeroInit` asks.
+      const tensor = id ? (intermediates[id] ??= own(this.#allocate({ storage: dtype, shape }))) : tensors[port];
+      return { buffer: tensor.buffer, offset: tensor.offset ?? 0, size: byteSize(tensor), storage: tensor.storage };
+    };
+    const kept = [];
     try {
       await gpu.checked(() => {
         for (const port of ports) {
-          if (given[port.name] || plan.outputs[port.name]) tensors.set(port.name, this.#place(port, given[port.name], plan.outputs[port.name], owned));
-        }
-        // A new buffer holds zeros, which is all that `zeroInit` asks.
-        for (const scratch of plan.scratch) {
-          if (passes.some(({ layout }) => layout.bindings.some((b) => b.scratch === scratch.id))) tensors.set(scratch.id, this.#place({}, null, scratch, owned));
+          const { name } = port;
+          if (!(given[name] || outputs[name])) continue;
+          tensors[name] = this.#place(port, given[name], outputs[name]);
+          if (!given[name]?.buffer) own(tensors[name]);
         }
         const commands = [];
-        passes.forEach(({ layout, uniforms, dispatch }, index) => {
-          if (isAliased(layout)) return;
-          commands.push(gpu.bind(pipelines[index], layout.bindings.map((b) => (b.fields ? uniforms[b.name] : range(b.port ?? b.scratch))), dispatch, owned));
+        for (const { layout, uniforms, dispatch, pipeline } of passes) {
+          if (isView(layout, rangeOf)) continue;
+          const resources = layout.bindings.map((entry) => (entry.fields ? uniforms.shift() : rangeOf(entry)));
+          commands.push(gpu.bind(pipeline, resources, dispatch, owned));
           if (layout.submitAfter) gpu.submit(commands.splice(0));
-        });
+        }
         gpu.submit(commands);
       });
-      if (staysOnDevice) kept = names.map((name) => tensors.get(name).buffer);
-      return Object.fromEntries(await Promise.all(names.map(async (name) => [name, staysOnDevice ? tensors.get(name) : await this.read(tensors.get(name))])));
+      const staysOnDevice = Object.values(given).some((tensor) => tensor?.buffer);
+      const results = {};
+      await Promise.all(Object.keys(outputs).map(async (name) => {
+        if (staysOnDevice) kept.push(tensors[name].buffer);
+        results[name] = staysOnDevice ? tensors[name] : await gpu.read(tensors[name]);
+      }));
+      return results;
     } finally {
       for (const buffer of owned) if (!kept.includes(buffer)) buffer.destroy();
     }

@@ -1,73 +1,89 @@
 // Runs the static schedule of `kernelc build --model`, in one submission.
-import { download, folderUrl, loadIndex, once, satisfies } from "./catalog.js";
-import { Gpu, encode } from "./gpu.js";
-import { raise, show } from "./values.js";
+import { raise } from "./errors.js";
+import { Folder, once } from "./files.js";
+import { Gpu } from "./gpu.js";
+import { satisfies } from "./targets.js";
+import { encode } from "./tensors.js";
+import { show } from "./values.js";
 
-// A safetensors file: the length of a JSON header, the header, and then the tensors' bytes.
-function weightsIn(file) {
-  const start = 8 + new DataView(file).getUint32(0, true), header = JSON.parse(new TextDecoder().decode(new Uint8Array(file, 8, start - 8)));
-  return (name) => {
-    const [begin, end] = header[name].data_offsets;
-    return new Uint8Array(file, start + begin, end - begin);
-  };
-}
-
-export class Model {
-  #prepared = new Map();
-  #weights = new Map();
-  #owned = [];
-
-  constructor(document, weight, device) {
-    Object.assign(this, { modules: document.modules, weight, gpu: new Gpu(device) });
-    this.schedules = document.schedules.filter(({ target }) => satisfies(device, target));
-    if (!this.schedules.length) raise("this device meets none of the model's targets; use `requestDevice`");
+// A safetensors file: the length of a JSON header, the header, and then the tensors' bytes. Gives views of those.
+const readWeights = async (response) => {
+  const file = await response.arrayBuffer();
+  const length = new DataView(file).getUint32(0, true);
+  const weights = new Map();
+  for (const [name, entry] of Object.entries(JSON.parse(new TextDecoder().decode(new Uint8Array(file, 8, length))))) {
+    const [start, end] = entry.data_offsets ?? [0, 0];
+    weights.set(name, new Uint8Array(file, 8 + length + start, end - start));
   }
+  return weights;
+};
 
-  #prepare(schedule) {
-    return once(this.#prepared, schedule, async () => {
-      const { gpu } = this, pipelines = new Map(await Promise.all(schedule.steps.flatMap((step) => step.passes).map(async (pass) =>
-        [pass, await gpu.pipeline(pass.module, pass.bindings.map((b) => b.type), () => this.modules[pass.module])])));
-      return gpu.checked(() => {
-        const buffers = schedule.buffers.map(({ size, weight }) => {
-          const buffer = this.#weights.get(weight) ?? gpu.buffer(size, weight && this.weight(weight));
-          if (weight) this.#weights.set(weight, buffer);
-          this.#owned.push(buffer);
-          return buffer;
-        });
-        const range = ([index, offset, size]) => ({ buffer: buffers[index], offset, size });
-        const commands = schedule.steps.flatMap(({ clears, passes }) => [
-          ...clears.map((at) => ({ clear: range(at) })),
-          ...passes.map((p) => gpu.bind(pipelines.get(p), p.bindings.map((b) => (b.at ? range(b.at) : Uint32Array.from(b.words))), p.dispatch, this.#owned)),
-        ]);
-        return { range, commands };
+const shapesOf = (inputs, shapeOf) => inputs.map((input) => `${input.name} ${show(shapeOf(input))}`).join(", ");
+
+export const loadModel = async (url, device, { fetch } = {}) => {
+  const folder = new Folder(url, fetch);
+  const document = await folder.readIndex("model.json", (index) => index.modules && index.schedules.length);
+  const weights = await folder.read(document.weights, readWeights);
+  const schedules = document.schedules.filter(({ target }) => satisfies(device, target, (name) => device.limits[name]));
+  if (!schedules.length) raise("this device meets none of the model's targets; use `requestDevice`");
+  const gpu = new Gpu(device);
+  const prepared = new Map();
+  const weightBuffers = new Map();
+  const owned = [];
+
+  const prepare = (schedule) => once(prepared, schedule, async () => {
+    const pipelines = new Map();
+    await Promise.all(schedule.steps.flatMap(({ passes }) => passes).map(async (pass) => {
+      const types = pass.bindings.map(({ type }) => type);
+      pipelines.set(pass, await gpu.pipeline(pass.module, types, () => document.modules[pass.module]));
+    }));
+    return gpu.checked(() => {
+      const buffers = schedule.buffers.map(({ size, weight }) => {
+        const data = weight && (weights.get(weight) ?? raise(`there is no weight \`${weight}\``));
+        const buffer = weightBuffers.get(weight) ?? gpu.buffer(size, data);
+        if (weight) weightBuffers.set(weight, buffer);
+        owned.push(buffer);
+        return buffer;
       });
+      const rangeOf = ([index, offset, size]) => ({ buffer: buffers[index], offset, size });
+      const commands = schedule.steps.flatMap(({ clears, passes }) => [
+        ...clears.map(([index, offset, size]) => (encoder) => encoder.clearBuffer(buffers[index], offset, size)),
+        ...passes.map((pass) => {
+          const resources = pass.bindings.map(({ words, at }) => words ?? rangeOf(at));
+          return gpu.bind(pipelines.get(pass), resources, pass.dispatch, owned);
+        }),
+      ]);
+      return [rangeOf, commands];
     });
-  }
+  });
 
-  async warmUp() {
-    await Promise.all(this.schedules.filter(({ target }) => target.name === this.schedules[0].target.name).map((s) => this.#prepare(s)));
-  }
+  return {
+    async warmUp() {
+      await Promise.all(schedules.filter(({ target }) => target.name === schedules[0].target.name).map(prepare));
+    },
 
-  async run(inputs) {
-    const fits = (schedule) => schedule.inputs.every(({ name, shape }) => show(inputs[name]?.shape) === show(shape)), { gpu } = this;
-    const wanted = () => new Set(this.schedules.map((s) => s.inputs.map(({ name, shape }) => `${name} ${show(shape)}`).join(", ")));
-    const schedule = this.schedules.find(fits) ?? raise(`the model was built for ${[...wanted()].join(" or for ")}`);
-    const { range, commands } = await this.#prepare(schedule);
-    // Nothing is awaited until the reads are queued, so calls that overlap cannot mix their data.
-    const submitted = gpu.checked(() => {
-      for (const input of schedule.inputs) gpu.write(range(input.at).buffer, input.at[1], encode(inputs[input.name].data, input));
-      gpu.submit(commands);
-    });
-    const reads = schedule.outputs.map(async (o) => [o.name, { dtype: o.dtype, shape: o.shape, data: await gpu.read({ ...o, ...range(o.at) }) }]);
-    return Object.fromEntries((await Promise.all([submitted, ...reads])).slice(1));
-  }
+    async run(inputs) {
+      const wanted = schedules.map((schedule) => shapesOf(schedule.inputs, ({ shape }) => shape));
+      const schedule =
+        schedules.find((each, i) => shapesOf(each.inputs, ({ name }) => inputs[name]?.shape) === wanted[i]) ??
+        raise(`the model was built for ${[...new Set(wanted)].join(" or ")}`);
+      const [rangeOf, commands] = await prepare(schedule);
+      const results = {};
+      // Nothing is awaited until the reads are queued, so calls that overlap cannot mix their data.
+      await Promise.all([
+        gpu.checked(() => {
+          for (const input of schedule.inputs) gpu.write(rangeOf(input.at), encode(inputs[input.name].data, input));
+          gpu.submit(commands);
+        }),
+        ...schedule.outputs.map(async (output) => {
+          results[output.name] = await gpu.read({ ...output, ...rangeOf(output.at) });
+        }),
+      ]);
+      return results;
+    },
 
-  destroy() {
-    for (const buffer of this.#owned) buffer.destroy();
-  }
-}
-
-export async function loadModel(url, device, { fetch: get = download } = {}) {
-  const folder = folderUrl(url), document = await loadIndex(new URL("model.json", folder), get);
-  return new Model(document, weightsIn(await (await get(new URL(document.weights, folder))).arrayBuffer()), device);
-}
+    destroy() {
+      for (const buffer of owned) buffer.destroy();
+    },
+  };
+};

@@ -1,160 +1,180 @@
-// Turns an op's plan program into closures, one for each node, and plans requests with them.
+// Reads an op's plan program, and plans requests with it. Loops that each plan runs use indexes, which are quicker.
+import { fail } from "./errors.js";
+import { makeNode, runAll, startRequest, valueOf } from "./nodes.js";
 import { Signature } from "./request.js";
-import { Failure, OPERATIONS, fail, isList, own, raise, truthy } from "./values.js";
+import { fromJson, isCompound, show } from "./values.js";
 
 const MAX_PASSES = 131072;
-const floatWord = new Float32Array(1), floatBits = new Uint32Array(floatWord.buffer);
+const float = new Float32Array(1);
+const floatBits = new Int32Array(float.buffer);
 
-function decode(x) {
-  if (isList(x)) return x.map(decode);
-  if (x?.special) return x.special === "undefined" ? undefined : +x.special;
-  return x?.object ? new Map(x.object.map(([key, item]) => [key, decode(item)])) : x;
-}
+const bitsOf = (value) => {
+  float[0] = value;
+  return floatBits[0];
+};
 
-function closure(op, operands) {
-  const [a, b, c] = operands, last = operands.length - 1;
-  if (op === "computed") return a;
-  if (op === "if") return () => (truthy(a()) ? b() : c());
-  if (op === "and" || op === "or") {
-    const stopAt = op === "or";
-    return () => {
-      for (let i = 0; i < last; i++) {
-        const value = operands[i]();
-        if (truthy(value) === stopAt) return value;
-      }
-      return operands[last]();
-    };
+const entryOf = (map, key, make) => map.get(key) ?? map.set(key, make()).get(key);
+const keyPart = (value) => (isCompound(value) ? show(value) : value);
+
+// One level of Maps for each part of the key, with the module's name under the last.
+const moduleTree = (rows) => {
+  const root = new Map();
+  for (const row of rows) {
+    const parts = row.slice(0, -1).map((part) => keyPart(fromJson(part)));
+    parts.reduce((map, part) => entryOf(map, part, () => new Map()), root).module = row.at(-1);
   }
-  if (op === "holds") {
-    return () => {
-      try {
-        for (const clause of operands) if (clause() !== true) return false;
-        return true;
-      } catch (error) {
-        if (error instanceof Failure) return false;
-        throw error;
-      }
-    };
-  }
-  const f = own(OPERATIONS, op) ?? raise(`unknown operation ${op}`), d = operands[3];
-  return [() => f(a()), () => f(a(), b()), () => f(a(), b(), c()), () => f(a(), b(), c(), d())][last] ?? (() => f(...operands.map((x) => x())));
-}
+  return root;
+};
 
-const runAll = (checks) => { for (let i = 0; i < checks.length; i++) checks[i](); };
-const keyPart = (value) => (isList(value) ? value.join() : value);
+// The document's node numbers become nodes.
+const readProgram = (document, inputNode) => {
+  const nodes = [];
+  const all = (numbers) => numbers.map((number) => nodes[number]);
+  for (const [op, ...operands] of document.nodes) {
+    if (op === "const") nodes.push(makeNode(fromJson(operands[0])));
+    else if (op === "input") nodes.push(inputNode(...operands));
+    else nodes.push(op === "computed" ? nodes[operands[0]] : makeNode(undefined, op, all(operands)));
+  }
+
+  const readGroup = ({ id, count, counter, steps }) => {
+    const dependents = new Set([nodes[counter]]);
+    for (const node of nodes) if (node.operands.some((operand) => dependents.has(operand))) dependents.add(node);
+    return { id, count: nodes[count], counter: nodes[counter], dependents: [...dependents], steps: readSteps(steps) };
+  };
+  const readPass = ({ id, layout, checks, key, modules, dispatch, checksIfRun, checksIfSkipped, uniforms }) => ({
+    id,
+    layout,
+    checks: all(checks),
+    key: all(key),
+    modules: moduleTree(modules),
+    dispatch: nodes[dispatch],
+    checksIfRun: all(checksIfRun),
+    checksIfSkipped: all(checksIfSkipped),
+    uniforms: layout.bindings.filter(({ fields }) => fields).map(({ name, size, fields }) => ({
+      zeros: [...new Int32Array(size / 4)],
+      fields: all(uniforms[name]),
+      isFloat: fields.map(({ type }) => type === "f32"),
+    })),
+  });
+  const readSteps = (steps) => steps.map((step) => (step.steps ? readGroup : readPass)(step));
+  const variants = document.variants.map(({ id, checks, scratch, steps }) => ({
+    id,
+    checks: all(checks),
+    scratch: scratch.map((buffer) => ({ ...buffer, shape: nodes[buffer.shape] })),
+    steps: readSteps(steps),
+  }));
+  return {
+    inferences: document.inferences.map(({ port, checks, shape }) => ({
+      node: inputNode("shape", port),
+      checks: all(checks),
+      shape: nodes[shape],
+    })),
+    checks: all(document.checks),
+    choices: document.choices.map(({ variant, condition }) => ({
+      variant: variants[variant],
+      condition: nodes[condition],
+    })),
+  };
+};
+
+// A uniform buffer's contents, as signed 32-bit words. A plain array is much quicker to make than a typed one.
+const packed = ({ zeros, fields, isFloat }) => {
+  const words = zeros.slice();
+  for (let i = 0; i < fields.length; i++) {
+    const value = valueOf(fields[i]);
+    words[i] = isFloat[i] ? bitsOf(value) : value | 0;
+  }
+  return words;
+};
+
+const planScratch = ({ id, dtype, shape, zeroInit }) => ({ id, dtype, shape: valueOf(shape), zeroInit });
+
+// Undefined if the pass's module was not built.
+const planPass = (step, prefix) => {
+  runAll(step.checks);
+  let table = step.modules;
+  for (let i = 0; i < step.key.length; i++) table = table?.get(keyPart(valueOf(step.key[i])));
+  if (!table?.module) return undefined;
+  const dispatch = valueOf(step.dispatch);
+  const skipped = !(dispatch[0] && dispatch[1] && dispatch[2]);
+  runAll(skipped ? step.checksIfSkipped : step.checksIfRun);
+  const uniforms = skipped ? [] : step.uniforms.map(packed);
+  const id = prefix ? prefix + step.id : step.id;
+  return { id, layout: step.layout, module: table.module, dispatch, skipped, uniforms };
+};
 
 export class Planner {
-  #values = [];
-  #nodes = [];
-  // A node's remembered value is good until this changes: with each request, and each turn of a repeat group.
-  #clock = { now: 0 };
+  #program;
+  #targetNodes;
+  #turns = 0;
 
   constructor(document) {
-    const slots = new Map(), values = this.#values, nodes = this.#nodes, clock = this.#clock;
-    const slot = (kind, name = "") => slots.get(kind + name) ?? slots.set(kind + name, values.push(undefined) - 1).get(kind + name);
-    this.slots = { target: slot("target"), limit: slot("byteLimit"), limitName: slot("byteLimitName") };
-    this.signature = new Signature(document.signature, slot, values);
-    const uses = document.nodes.map(() => 0);
-    for (const [op, ...operands] of document.nodes) if (op !== "const" && op !== "input") for (const n of operands) uses[n]++;
-    for (const [op, ...operands] of document.nodes) {
-      if (op === "const") {
-        const value = decode(operands[0]);
-        nodes.push(() => value);
-      } else if (op === "input") {
-        const at = slot(...operands);
-        nodes.push(Object.assign(() => values[at], { slot: at }));
-      } else {
-        const compute = closure(op, this.#all(operands));
-        let computedAt = -1, value;
-        const remembered = () => (computedAt === clock.now ? value : ((value = compute()), (computedAt = clock.now), value));
-        nodes.push(uses[nodes.length] > 1 || nodes.length in document.names ? remembered : compute);
-      }
-    }
-    this.inferences = document.inferences.map((i) => ({ slot: slot("shape", i.port), checks: this.#all(i.checks), shape: nodes[i.shape] }));
-    this.checks = this.#all(document.checks);
-    const variants = document.variants.map((variant) => ({
-      id: variant.id,
-      checks: this.#all(variant.checks),
-      scratch: variant.scratch.map((scratch) => ({ ...scratch, shape: nodes[scratch.shape] })),
-      steps: variant.steps.map((step) => this.#step(step)),
-    }));
-    this.choices = document.choices.map((choice) => ({ variant: variants[choice.variant], condition: nodes[choice.condition] }));
-  }
-
-  #all(numbers) {
-    return numbers.map((number) => this.#nodes[number] ?? raise(`there is no node ${number}`));
-  }
-
-  #step(step) {
-    const nodes = this.#nodes, { id, layout } = step;
-    if (step.steps) return { id, count: nodes[step.count], counter: nodes[step.counter].slot, steps: step.steps.map((s) => this.#step(s)) };
-    // One level of Maps for each part of the key, under a root that a key of no parts needs too.
-    const modules = new Map();
-    for (const row of step.modules) {
-      const path = [0, ...row.slice(0, -1).map(keyPart)], last = path.pop();
-      path.reduce((map, part) => map.get(part) ?? map.set(part, new Map()).get(part), modules).set(last, row.at(-1));
-    }
-    const uniforms = layout.bindings.filter(({ fields }) => fields).map(({ name, size, fields }) => ({
-      name, words: size / 4, fields: this.#all(step.uniforms[name]), isFloat: fields.map(({ type }) => type === "f32"),
-    }));
-    const [checks, key, checksIfRun, checksIfSkipped] = [step.checks, step.key, step.checksIfRun, step.checksIfSkipped].map((n) => this.#all(n));
-    return { id, layout, modules: modules.get(0), uniforms, checks, key, checksIfRun, checksIfSkipped, dispatch: nodes[step.dispatch] };
+    const inputs = new Map();
+    const inputNode = (kind, name = "") => entryOf(inputs, `${kind} ${name}`, makeNode);
+    this.#targetNodes = [inputNode("target"), inputNode("byteLimit"), inputNode("byteLimitName")];
+    this.signature = new Signature(document.signature, inputNode);
+    this.#program = readProgram(document, inputNode);
   }
 
   plan(inputs, options, target) {
-    const values = this.#values, { signature, slots } = this, pinned = options.variant;
-    this.#clock.now++;
-    values[slots.target] = target.name;
-    values[slots.limit] = target.byteLimit;
-    values[slots.limitName] = target.byteLimitName;
-    signature.bind(inputs, options);
-    for (const { slot, checks, shape } of this.inferences) {
-      if (values[slot] !== null) continue;
+    const { inferences, checks, choices } = this.#program;
+    const pinned = options.variant;
+    startRequest();
+    this.#targetNodes[0].value = target.name;
+    this.#targetNodes[1].value = target.byteLimit;
+    this.#targetNodes[2].value = target.byteLimitName;
+    this.signature.bind(inputs, options);
+    for (let i = 0; i < inferences.length; i++) {
+      const { node, checks, shape } = inferences[i];
+      if (node.value !== null) continue;
       runAll(checks);
-      values[slot] = shape();
+      node.value = valueOf(shape);
     }
-    runAll(this.checks);
+    runAll(checks);
     let missed;
-    for (const { variant, condition } of this.choices) {
-      if ((pinned && pinned !== variant.id) || !condition()) continue;
-      runAll(variant.checks);
-      const scratch = variant.scratch.map((buffer) => ({ ...buffer, shape: buffer.shape() })), passes = [], outputs = {};
-      this.turns = 0;
-      if (!this.#unroll(variant.steps, "", passes)) {
-        missed ??= variant.id;
-        continue;
-      }
-      if (!passes.length || passes.length > MAX_PASSES) fail(`the variant unrolls to ${passes.length} passes`);
-      for (const { name, isOutput, storage, dtypeSlot, shapeSlot } of signature.ports) {
-        if (isOutput && values[shapeSlot]) outputs[name] = { dtype: storage ?? values[dtypeSlot], shape: values[shapeSlot] };
-      }
-      return { variant: variant.id, fallback: !!missed, outputs, scratch, passes };
+    for (let i = 0; i < choices.length; i++) {
+      const { variant, condition } = choices[i];
+      if ((pinned && pinned !== variant.id) || !valueOf(condition)) continue;
+      const plan = this.#planVariant(variant, !!missed);
+      if (plan) return plan;
+      missed ??= variant.id;
     }
-    if (missed) fail(`variant \`${missed}\` was not built for this request; add it with \`kernelc build --shape\` or \`--requests\``);
-    fail(`${pinned ? `variant \`${pinned}\` does not accept` : "no variant accepts"} this request; \`kernelc explain\` says why`);
+    if (missed) fail(`variant \`${missed}\` was not built for this request; add it with \`kernelc build --shape\``);
+    fail(`no variant${pinned ? ` \`${pinned}\`` : ""} accepts this request; \`kernelc explain\` says why`);
+  }
+
+  #planVariant(variant, fallback) {
+    const { ports } = this.signature;
+    runAll(variant.checks);
+    const scratch = variant.scratch.map(planScratch);
+    const passes = [];
+    const outputs = {};
+    this.#turns = 0;
+    if (!this.#unroll(variant.steps, "", passes)) return undefined;
+    if (!passes.length) fail("the variant has no passes");
+    for (let i = 0; i < ports.length; i++) {
+      const { name, isOutput, storage, dtypeNode, shapeNode } = ports[i];
+      if (isOutput && shapeNode.value) outputs[name] = { dtype: storage ?? dtypeNode.value, shape: shapeNode.value };
+    }
+    return { variant: variant.id, fallback, outputs, scratch, passes };
   }
 
   // False if a module was not built.
   #unroll(steps, prefix, passes) {
-    for (const step of steps) {
-      for (let turn = 0, count = step.count?.(); turn < count; turn++) {
-        if (passes.length > MAX_PASSES || ++this.turns > 8 * MAX_PASSES) fail(`the variant unrolls past ${MAX_PASSES} passes`);
-        this.#values[step.counter] = turn;
-        this.#clock.now++;
-        if (!this.#unroll(step.steps, `${prefix}${step.id}[${turn}].`, passes)) return false;
+    for (let i = 0; i < steps.length; i++) {
+      const step = steps[i];
+      if (step.steps) {
+        for (let turn = 0; turn < valueOf(step.count); turn++, this.#turns++) {
+          step.counter.value = turn;
+          for (const node of step.dependents) node.computedIn = 0;
+          if (!this.#unroll(step.steps, `${prefix}${step.id}[${turn}].`, passes)) return false;
+        }
+      } else {
+        const pass = planPass(step, prefix);
+        if (!pass) return false;
+        passes.push(pass);
       }
-      if (step.steps) continue;
-      runAll(step.checks);
-      let module = step.modules;
-      for (const part of step.key) module = module?.get(keyPart(part()));
-      if (!module) return false;
-      const dispatch = step.dispatch(), skipped = !(dispatch[0] && dispatch[1] && dispatch[2]), uniforms = {};
-      runAll(skipped ? step.checksIfSkipped : step.checksIfRun);
-      for (const { name, words, fields, isFloat } of skipped ? [] : step.uniforms) {
-        const data = (uniforms[name] = new Uint32Array(words));
-        for (let i = 0; i < fields.length; i++) data[i] = isFloat[i] ? ((floatWord[0] = fields[i]()), floatBits[0]) : fields[i]();
-      }
-      passes.push({ id: prefix + step.id, layout: step.layout, module, dispatch, skipped, uniforms });
+      if (passes.length > MAX_PASSES || this.#turns > 8 * MAX_PASSES) fail("the variant has too many passes");
     }
     return true;
   }

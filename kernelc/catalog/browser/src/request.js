@@ -1,93 +1,143 @@
 // Checks a request against an op's signature, and gives the plan program's inputs their values.
-import { ONNX_CODES, asShape, fail, fromHost, isWhole, own, show } from "./values.js";
+import { DTYPES } from "./dtypes.js";
+import { fail } from "./errors.js";
+import { asShape } from "./shapes.js";
+import { fromHost, invalid, isCompound, isNumber, isText, isWhole, show } from "./values.js";
 
 const ARG_KINDS = {
   u32: (x) => isWhole(x) && x >>> 0 === x,
   i32: (x) => isWhole(x) && (x | 0) === x,
-  f32: (x) => typeof x === "number",
+  f32: isNumber,
   bool: (x) => x === !!x,
-  string: (x, { oneOf }) => typeof x === "string" && (oneOf?.includes(x) ?? true),
+  string: isText,
 };
-const isAllowed = (x, allowed) =>
-  Object.is(x, allowed) || (typeof x === "number" && typeof allowed === "number" && !isWhole(allowed) && Math.fround(x) === Math.fround(allowed));
 
-function refuseUnknown(what, given, declared) {
-  for (const name in given) if (!Object.hasOwn(declared, name)) fail(`there is no ${what} \`${name}\``);
-}
+// A constraint's fraction admits any number that rounds to the same float32.
+const matches = (x, allowed) => {
+  if (isNumber(allowed) && !isWhole(allowed)) return isNumber(x) && Math.fround(x) === Math.fround(allowed);
+  return isCompound(allowed) ? show(x) === show(allowed) : Object.is(x, allowed);
+};
+
+const unknown = (what, name) => fail(`there is no ${what} \`${name}\``);
+
+const refuseUnknown = (what, given, declared) => {
+  for (const name in given) if (!Object.hasOwn(declared, name)) unknown(what, name);
+};
+
+// Attributes or args.
+const bindScalars = (what, given, declared) => {
+  for (let i = 0; i < declared.length; i++) declared[i].node.value = declared[i].initial;
+  for (const name in given) {
+    const { node, kind, allowed } = declared.find((entry) => entry.name === name) ?? unknown(what, name);
+    const value = fromHost(given[name]);
+    if (value === undefined) continue;
+    if (allowed ? !allowed.some((x) => matches(value, x)) : kind && !ARG_KINDS[kind](value)) {
+      invalid(`${what} \`${name}\``, value, allowed ? `one of ${show(allowed)}` : kind);
+    }
+    node.value = value === 0 && kind && kind !== "f32" ? 0 : value; // An integer has no -0.
+  }
+  for (let i = 0; i < declared.length; i++) {
+    const { name, node, required } = declared[i];
+    if (required && node.value === undefined) fail(`${what} \`${name}\` is required`);
+  }
+};
 
 export class Signature {
-  // `slot(kind, name)` says where in `values` an input of the program goes.
-  constructor(document, slot, values) {
-    Object.assign(this, document);
-    this.values = values;
+  #document;
+  #attributes;
+  #args;
+
+  // `inputNode(kind, name)` gives the program's node for one of its inputs.
+  constructor(document, inputNode) {
+    const { inputs, outputs } = (this.#document = document);
     const scalars = (kind, entries) =>
-      Object.entries(entries).map(([name, entry]) => ({ ...entry, name, slot: slot(kind, name), initial: fromHost(entry.default) }));
-    this.attributeList = scalars("attr", this.attributes);
-    this.argList = scalars("arg", this.args);
-    this.ports = Object.keys({ ...this.inputs, ...this.outputs }).map((name) => {
-      const input = own(this.inputs, name), { type, variable, storage, optional, inferred, narrowing, layout } = input ?? this.outputs[name];
+      Object.entries(entries).map(([name, entry]) => ({
+        name,
+        node: inputNode(kind, name),
+        required: entry.required,
+        kind: entry.kind,
+        allowed: fromHost(entry.values ?? entry.oneOf),
+        initial: fromHost(entry.default),
+      }));
+    this.#attributes = scalars("attr", document.attributes);
+    this.#args = scalars("arg", document.args);
+    this.ports = Object.entries({ ...inputs, ...outputs, ...inputs }).map(([name, entry]) => {
+      const { variable = "float32", storage, optional, inferred, narrowing, layout } = entry;
       return {
-        name, type, variable, storage, optional, inferred, narrowing, layout,
-        isInput: !!input, isOutput: Object.hasOwn(this.outputs, name), dtypes: this.types[type], what: `the shape of \`${name}\``,
-        dtypeSlot: slot("dtype", type), shapeSlot: slot("shape", name), givenSlot: slot("givenShape", name),
+        name, variable, storage, optional, inferred, narrowing, layout,
+        isInput: Object.hasOwn(inputs, name),
+        isOutput: Object.hasOwn(outputs, name),
+        what: `the shape of \`${name}\``,
+        dtypes: document.types[entry.type],
+        dtypeNode: inputNode("dtype", entry.type),
+        shapeNode: inputNode("shape", name),
+        givenNode: inputNode("givenShape", name),
       };
     });
   }
 
   bind(inputs, { attrs, args, outputs }) {
-    const { values, ports } = this;
-    refuseUnknown("attribute", attrs, this.attributes);
-    refuseUnknown("arg", args, this.args);
-    refuseUnknown("output", outputs, this.outputs);
-    for (const { name, slot, initial, required, values: allowed } of this.attributeList) {
-      const value = fromHost(attrs?.[name]);
-      if (value === undefined ? required : allowed && !allowed.some((x) => isAllowed(value, x))) {
-        fail(`attribute \`${name}\` ${allowed ? `must be one of ${show(allowed)}` : "is required"}`);
-      }
-      values[slot] = value === undefined ? initial : value;
-    }
-    for (const arg of this.argList) {
-      const value = (values[arg.slot] = fromHost(args?.[arg.name]));
-      if (value === undefined ? arg.required : !ARG_KINDS[arg.kind](value, arg)) fail(`arg \`${arg.name}\` must be given, as ${arg.oneOf ?? arg.kind}`);
-    }
-    let unclaimed = 0, untyped = false;
+    const { ports } = this;
+    if (attrs || this.#attributes.length) bindScalars("attribute", attrs, this.#attributes);
+    if (args || this.#args.length) bindScalars("arg", args, this.#args);
+    if (outputs) refuseUnknown("output", outputs, this.#document.outputs);
+    let unclaimed = 0;
     for (const _ in inputs) unclaimed++;
-    for (const port of ports) values[port.dtypeSlot] = undefined;
-    for (const port of ports) {
-      const input = port.isInput ? inputs[port.name] : undefined, tensor = input ?? (port.isOutput ? outputs?.[port.name] : undefined);
+    for (let i = 0; i < ports.length; i++) ports[i].dtypeNode.value = undefined;
+    let isTyped = true;
+    for (let i = 0; i < ports.length; i++) {
+      const port = ports[i];
+      const input = port.isInput ? inputs[port.name] : undefined;
       if (input) unclaimed--;
-      values[port.shapeSlot] = this.#bindTensor(port, tensor);
-      values[port.givenSlot] = values[port.shapeSlot] ?? undefined;
-      untyped ||= values[port.dtypeSlot] === undefined;
+      else if (port.isInput && !port.optional && unclaimed) refuseUnknown("input", inputs, this.#document.inputs);
+      const shape = bindTensor(port, input ?? (outputs && port.isOutput ? outputs[port.name] : undefined));
+      port.shapeNode.value = shape;
+      port.givenNode.value = shape ?? undefined;
+      isTyped &&= port.dtypeNode.value !== undefined;
     }
-    if (unclaimed) refuseUnknown("input", inputs, this.inputs);
-    if (untyped) this.#inferDtypes();
-  }
-
-  // Gives its shape: null if that is to be inferred, and undefined if the port is absent.
-  #bindTensor(port, tensor) {
-    const { name, dtypes, storage } = port;
-    if (port.optional && (port.isInput ? !tensor : tensor === undefined)) return undefined;
-    if (port.isInput || tensor?.dtype) {
-      const { dtype } = tensor ?? fail(`input \`${name}\` is required`), logical = storage ? dtypes[0] : dtype;
-      if (storage ? dtype !== storage : !dtypes.includes(dtype)) fail(`\`${name}\` is ${dtype}, but must be ${storage ?? dtypes.join(" or ")}`);
-      if ((this.values[port.dtypeSlot] ??= logical) !== logical) fail(`\`${name}\` is ${dtype}, unlike another port of type ${port.type}`);
-    }
-    if (port.isInput || tensor?.shape) return asShape(tensor.shape, port.what);
-    return port.inferred ? null : fail(`output \`${name}\` must be supplied, as the manifest gives no shape for it`);
+    if (unclaimed) refuseUnknown("input", inputs, this.#document.inputs);
+    if (!isTyped) this.#inferDtypes();
   }
 
   #inferDtypes() {
-    const { values, ports } = this, dtypeOf = (port) => port && values[port.dtypeSlot];
-    const present = ports.filter((port) => values[port.shapeSlot] !== undefined), supplied = present.filter(dtypeOf);
-    const to = this.domain === "ai.onnx" && this.attributeList.find(({ name, required }) => name === "to" && required);
-    for (const { name, variable = "float32", dtypes, dtypeSlot } of present) {
-      values[dtypeSlot] ??= own(ONNX_CODES, variable) ? variable : dtypeOf(supplied.findLast((other) => other.variable === variable));
-      values[dtypeSlot] ??= to
-        ? dtypes.find((dtype) => ONNX_CODES[dtype] === values[to.slot])
-        : dtypes.length === 1 ? dtypes[0] : dtypeOf(supplied.find((other) => other.isInput && dtypes.includes(dtypeOf(other))));
-      values[dtypeSlot] ?? fail(`the dtype of output \`${name}\` cannot be inferred from this request`);
+    const { ports } = this;
+    const supplied = ports.filter((port) => isPresent(port) && port.dtypeNode.value);
+    for (const port of ports) {
+      if (isPresent(port)) {
+        port.dtypeNode.value ??= this.#inferDtype(port, supplied) ?? fail(`output \`${port.name}\` needs a dtype`);
+      }
     }
-    for (const { dtypeSlot, dtypes } of ports) values[dtypeSlot] ??= dtypes[0];
+    for (const { dtypeNode, dtypes } of ports) dtypeNode.value ??= dtypes[0];
+  }
+
+  #inferDtype({ variable, dtypes }, supplied) {
+    if (DTYPES.has(variable)) return variable;
+    const sibling = supplied.findLast((other) => other.variable === variable);
+    if (sibling) return sibling.dtypeNode.value;
+    const to = this.#attributes.find(({ name, required }) => name === "to" && required);
+    if (to && this.#document.domain === "ai.onnx") {
+      const { value } = to.node;
+      const named = dtypes.find((dtype) => DTYPES.get(dtype).code === value);
+      return named ?? invalid("`to`", value, `the code of ${dtypes}`);
+    }
+    if (dtypes.length === 1) return dtypes[0];
+    return supplied.find((other) => other.isInput && dtypes.includes(other.dtypeNode.value))?.dtypeNode.value;
   }
 }
+
+const isPresent = (port) => port.shapeNode.value !== undefined;
+
+// Binds the port's dtype, and gives its shape: null if that is to be inferred, and undefined if the port is absent.
+const bindTensor = ({ name, dtypes, storage, optional, inferred, isInput, dtypeNode, what }, tensor) => {
+  if (optional && (isInput ? !tensor : tensor === undefined)) return undefined;
+  if (isInput || tensor?.dtype) {
+    const { dtype } = tensor ?? fail(`input \`${name}\` is required`);
+    const wanted = storage ?? dtypeNode.value;
+    if (wanted ? dtype !== wanted : !dtypes.some((allowed) => allowed === dtype)) {
+      invalid(`\`${name}\``, dtype, wanted ?? dtypes.join(" or "));
+    }
+    dtypeNode.value = storage ? dtypes[0] : dtype;
+  }
+  if (isInput || tensor?.shape) return asShape(tensor.shape, what);
+  return inferred ? null : fail(`output \`${name}\` needs a shape`);
+};
