@@ -60,7 +60,8 @@ class Edit(NamedTuple):
 
     def __str__(self) -> str:
         source = self.file.read_text(encoding="utf-8")
-        place = f"{self.file.parent.name}/{self.file.name}:{source.count(chr(10), 0, self.start) + 1}"
+        package = next(folder.name for folder in self.file.parents if folder.name not in ("webgpu", "build"))
+        place = f"{package}/{self.file.name}:{source.count(chr(10), 0, self.start) + 1}"
         before, after = source[: self.start].rpartition("\n")[2][-30:], source[self.end :].partition("\n")[0][:30]
         return f"{place} {before.lstrip()}[{source[self.start : self.end].strip()} -> {self.text}]{after}"
 

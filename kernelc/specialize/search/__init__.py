@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
 from ...planning.errors import PlanError
+from ...planning.shapes import broadcastable
 from ..axes import Axes, Point
 from ..program import PassProgram, Program, VariantProgram
 from ..request import Request
@@ -23,6 +24,7 @@ from .survey import Reached, Survey
 __all__ = ["Reached", "Survey", "find_requests", "request_for_module"]
 
 _SMALL_ENOUGH = 2**13
+_AFFORDABLE_WORK = 2**28
 _SHRINK_TRIALS = 75
 _EFFORT_FOR_MODULE = 150
 
@@ -52,13 +54,28 @@ def _varied(survey: Survey, variant: VariantProgram, axes: list[Axes]) -> Iterat
     survey.vary(variant, [*survey.dtypes().values(), *survey.sizes(), *survey.contrasts()])
     survey.vary(variant, [wish for one in axes for wish in survey.axis_values(one)])
     found = survey.found[variant.id]
-    states = [survey.smallest(*found[0], trials=_SHRINK_TRIALS)] if found else []
+    if not found:
+        return
+    states = [survey.smallest(*found[0], trials=_SHRINK_TRIALS)]
+    most_work = max(_AFFORDABLE_WORK, 16 * _work(survey, states[0]))
     for state, goal in found:
-        is_large = _elements(survey, state) > _SMALL_ENOUGH
-        states.append(
-            survey.smallest(state, goal, small_enough=_SMALL_ENOUGH, trials=_SHRINK_TRIALS // 3) if is_large else state
-        )
-    yield from {tuple(state.variables.values()): state for state in states}.values()
+        trials = _SHRINK_TRIALS // 3 if _work(survey, state) <= most_work else 2 * _SHRINK_TRIALS
+        states.append(survey.smallest(state, goal, small_enough=_SMALL_ENOUGH, trials=trials))
+    yield from {
+        tuple(state.variables.values()): state for state in states if _work(survey, state) <= most_work
+    }.values()
+
+
+def _work(survey: Survey, state: State) -> int:
+    """A bound on an op such as a convolution, where each output may meet all of the second operand."""
+    signature = survey.program.signature
+    inputs, outputs = (
+        [state(survey.shape(name)) for name, port in ports.items() if not port.optional]
+        for ports in (signature.inputs, signature.outputs)
+    )
+    if len(inputs) < 2 or not outputs or all(broadcastable(shape, outputs[0]) for shape in inputs):
+        return 0
+    return prod(outputs[0]) * prod(inputs[1])
 
 
 def _elements(survey: Survey, state: State) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import permutations
 from typing import NamedTuple
 
 from ...expression.graph import Input, Node
@@ -22,6 +23,10 @@ _EFFORT_TO_VARY = 16
 _MOST_TURNS = 256
 _SEVERAL_WORKGROUPS = 1100
 """More elements than one workgroup of 256 covers with vec4s."""
+_JUST_PAST_WORKGROUPS = (4097, 4100)
+_EVERY_AXIS = (2, 3, 2, 2, 3, 2, 2, 4)
+_EVEN_AXES = (2, 1, 2, 1, 3, 1, 2, 1)
+_ODD_AXES = (1, 3, 1, 2, 1, 2, 1, 4)
 
 
 class Reached(NamedTuple):
@@ -171,7 +176,7 @@ class Survey(Search):
             yield self.apply(">=", count, _SEVERAL_WORKGROUPS)
 
     def contrasts(self) -> Iterator[Node]:
-        """Inputs smaller than the output, and one long axis at either end: what equal, modest sizes would hide."""
+        """What equal, modest sizes would hide: broadcasting, one long axis, eight axes, a nearly empty workgroup."""
         signature = self.program.signature
         required = [name for name, port in signature.inputs.items() if not port.optional]
         for output in [*signature.outputs][:1]:
@@ -183,6 +188,11 @@ class Survey(Search):
             first, last = (self.apply("dim", shape, axis) for axis in (0, -1))
             for long, short in ((first, last), (last, first)):
                 yield self.apply("and", self.apply(">=", long, _SEVERAL_WORKGROUPS), self.apply(">", short, 1))
+            yield self.equals(shape, _EVERY_AXIS)
+        for patterns in permutations((_EVEN_AXES, _ODD_AXES)) if len(required) > 1 else ():
+            yield self.apply("and", *map(self.equals, map(self.shape, required), patterns))
+        for output in [*signature.outputs][:1]:
+            yield from (self.equals(self.elements(output), size) for size in _JUST_PAST_WORKGROUPS)
 
     def _settings(self) -> Iterator[Node]:
         for variable, default in self.space.defaults.items():
