@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from kernelc.shader.passes import PassShader
 from kernelc.shader.template import TemplateLoader
 from kernelc.specialize.lower import load_program
 from kernelc.specialize.request import Request
-from kernelc.specialize.search import find_requests
+from kernelc.specialize.search import Reached, find_requests
 from kernelc.specialize.targets import parse_targets
 from kernelc.testing.case import Case, NotRunError
 from kernelc.testing.case_files import WrittenCase, read_case_file, with_data
@@ -24,6 +25,8 @@ from kernelc.testing.random_data import random_inputs
 from kernelc.testing.time_limit import time_limit
 from kernelc.testing.variants import plan_request, usable_targets
 from kernelc.testing.verdict import Status, Verdict, judge
+
+LARGE_REQUEST_ELEMENTS = 2**16
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,10 @@ class OpReport:
         return {"op": self.op, "error": self.error or None, "variantsNotRun": self.variants_not_run, "cases": cases}
 
 
+def _input_elements(reached: Reached) -> int:
+    return sum(prod(shape) for _, shape in reached.request.inputs.values())
+
+
 class Suite:
     def __init__(self, paths: Sequence[Path], templates: Sequence[Path], device: Device, settings: Settings) -> None:
         # The last is for variants that ask more of a device than the default targets have.
@@ -124,8 +131,24 @@ class Suite:
             seeds,
             self._settings.max_elements,
         )
-        requests = (reached.request._replace(device=None) for reached in found)
+        requests = (reached.request._replace(device=None) for reached in self._worth_running(op, found))
         return list({repr(request): request for request in requests}.values())
+
+    def _worth_running(self, op: str, found: list[Reached]) -> Iterator[Reached]:
+        """Smallest first. A large request can take minutes on a CPU, so it must reach something new."""
+        covered: set[tuple[str, ...]] = set()
+        for reached in sorted(found, key=_input_elements):
+            variant, inputs = reached.variant.id, reached.request.inputs
+            try:
+                passes = plan_request(self._library, op, reached.request, reached.target).passes
+            except KernelcError:
+                yield reached
+                continue
+            reaches = {(variant, name, dtype) for name, (dtype, _) in inputs.items()}
+            reaches |= {(variant, step.id, step.module) for step in passes if not step.skipped}
+            if _input_elements(reached) <= LARGE_REQUEST_ELEMENTS or not reaches <= covered:
+                covered |= reaches
+                yield reached
 
     def _with_random_data(self, op: str, request: Request) -> Case:
         signature = self._library.signature(op)
