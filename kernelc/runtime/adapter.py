@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from kernelc.planning.targets import DEFAULT_LIMITS
-from kernelc.runtime.c_api import ERROR_CALLBACKS, ffi, lib, text_of
+from kernelc.runtime.c_api import ERROR_CALLBACKS, callback, checked, ffi, lib, text_of
 from kernelc.runtime.errors import DeviceError
 from kernelc.runtime.steps import Handle
 from kernelc.shader.wgpu_native import create_instance
@@ -57,11 +57,11 @@ class Adapter:
         def note_answer(_status: int, device: Handle, message: Any, *_: Any) -> None:
             answers.append((device, text_of(message)))
 
-        callback = ffi.callback("WGPURequestDeviceCallback", note_answer)
+        on_answer = callback("WGPURequestDeviceCallback", note_answer)
         mode = lib.WGPUCallbackMode_AllowProcessEvents
-        lib.wgpuAdapterRequestDevice(self._handle, descriptor, (ffi.NULL, mode, callback, ffi.NULL, ffi.NULL))
+        checked(lib.wgpuAdapterRequestDevice, self._handle, descriptor, (ffi.NULL, mode, on_answer, ffi.NULL, ffi.NULL))
         while not answers:
-            lib.wgpuInstanceProcessEvents(_instance())
+            checked(lib.wgpuInstanceProcessEvents, _instance())
         device, message = answers[0]
         if not device:
             raise DeviceError(f"cannot open {self.name}: {message}")

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kernelc.runtime.c_api import checked, ffi, lib, string_view
+from kernelc.runtime.c_api import callback, checked, ffi, lib, string_view
 from kernelc.runtime.steps import Bytes, Handle, Pipeline, Step, Stopwatch, Transfer
 
 _NULL = ffi.NULL
@@ -29,9 +29,11 @@ _BINDING_TYPES = {
 }
 
 
-@ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)")  # type: ignore[untyped-decorator]
 def _note_map_status(status: int, _message: Handle, slot: Handle, _unused: Handle) -> None:
     ffi.cast("WGPUMapAsyncStatus *", slot)[0] = status
+
+
+_ON_MAPPED = callback("WGPUBufferMapCallback", _note_map_status)
 
 
 class NativeDevice:
@@ -141,8 +143,8 @@ class NativeDevice:
     def read(self, buffer: Handle, size: int) -> Bytes | None:
         """Wait for submitted work and copy out the start of a readback buffer; None if the device is lost."""
         status = ffi.new("WGPUMapAsyncStatus *")
-        callback = (_NULL, lib.WGPUCallbackMode_AllowProcessEvents, _note_map_status, status, _NULL)
-        checked(lib.wgpuBufferMapAsync, buffer, lib.WGPUMapMode_Read, 0, size, callback)
+        on_mapped = (_NULL, lib.WGPUCallbackMode_AllowProcessEvents, _ON_MAPPED, status, _NULL)
+        checked(lib.wgpuBufferMapAsync, buffer, lib.WGPUMapMode_Read, 0, size, on_mapped)
         try:
             while not status[0]:
                 self.wait()

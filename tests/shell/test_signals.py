@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from kernelc import KernelcError
+from kernelc.runtime import adapter
 from kernelc.workers import map_in_processes
 from tests.support import LIBRARY
 
@@ -88,3 +89,34 @@ def test_a_worker_that_dies_names_its_item():
 def test_an_error_stops_the_other_workers():
     with pytest.raises(ValueError, match="non-negative"):
         list(map_in_processes(time.sleep, [10_000, -1], 2))
+
+
+INTERRUPTED_READ = """
+import signal, time
+import numpy as np
+import kernelc
+
+library = kernelc.compile()
+a = library.tensor(np.ones((1024, 1024), np.float32))
+library.run("MatMul", {"a": a, "b": a})["y"].numpy()
+y = library.run("MatMul", {"a": a, "b": a})["y"]
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.02)
+    y.numpy()
+    time.sleep(60)
+except KeyboardInterrupt:
+    print(y.numpy()[0, 0])
+"""
+
+
+def test_ctrl_c_while_the_device_works_reaches_the_caller():
+    result = subprocess.run([sys.executable, "-c", INTERRUPTED_READ], capture_output=True, text=True, timeout=120)
+    assert (result.stdout, result.stderr) == ("1024.0\n", "")
+
+
+def test_ctrl_c_while_a_device_opens_reaches_the_caller(monkeypatch):
+    found = adapter.find_adapter()
+    monkeypatch.setattr(adapter, "text_of", lambda _view: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        found.open()
