@@ -2,10 +2,12 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.browser.chromium import chromium
 from tests.check.example import check, write_package
 from tests.docs.pages import PAGES, blocks_in, examples, text_of
 from tests.docs.reader import Reader, assert_shows
@@ -19,6 +21,15 @@ RUNNABLE = [page for page in PAGES if any(examples(page, language) for language 
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    _forget_catalog()
+    yield
+    _forget_catalog()
+
+
+def _forget_catalog():
+    for name in [name for name in sys.modules if name.partition(".")[0] == "kernel_catalog"]:
+        del sys.modules[name]
 
 
 def follow(page):
@@ -28,9 +39,30 @@ def follow(page):
         reader.follow(block)
 
 
-@pytest.mark.parametrize("page", RUNNABLE)
+@pytest.mark.parametrize("page", [page for page in RUNNABLE if page not in ("writing-a-kernel", "catalogs")])
 def test_the_page_can_be_followed(page):
     follow(page)
+
+
+def test_the_tutorial_ends_in_a_browser():
+    follow("writing-a-kernel")
+    with chromium(Path.cwd()) as browser:
+        assert f"It shows `{browser.read_page('/index.html').strip()}`" in text_of("writing-a-kernel")
+
+
+def test_the_catalogs_page_in_python_and_in_a_browser():
+    follow("catalogs")
+    first, second = examples("catalogs", "js")
+    Path("examples.js").write_text(f"""{first}
+        const x = {{ dtype: "float32", shape: [2], data: Float32Array.of(-1, 2) }};
+        const myBuffer = kernels.upload(x).buffer;
+        {second}
+        export const results = [c, await kernels.read({{ ...x, buffer: myBuffer }})];
+    """)
+    with chromium(Path.cwd()) as browser:
+        remainders, clamped = browser.run("return (await import(`${location.origin}/examples.js`)).results;")
+    assert f"c.data is {', '.join(map(str, remainders.flat))}" in first
+    assert clamped.tolist() == [0, 2]
 
 
 def test_a_page_that_shows_other_output_fails():
