@@ -24,7 +24,7 @@ from .survey import Reached, Survey
 __all__ = ["Reached", "Survey", "find_requests", "request_for_module"]
 
 _SMALL_ENOUGH = 2**13
-_AFFORDABLE_WORK = 2**28
+_AFFORDABLE_WORK = 2**26
 _SHRINK_TRIALS = 75
 _EFFORT_FOR_MODULE = 150
 
@@ -57,7 +57,7 @@ def _varied(survey: Survey, variant: VariantProgram, axes: list[Axes]) -> Iterat
     if not found:
         return
     states = [survey.smallest(*found[0], trials=_SHRINK_TRIALS)]
-    most_work = max(_AFFORDABLE_WORK, 16 * _work(survey, states[0]))
+    most_work = max(_AFFORDABLE_WORK, 4 * _work(survey, states[0]))
     for state, goal in found:
         trials = _SHRINK_TRIALS // 3 if _work(survey, state) <= most_work else 2 * _SHRINK_TRIALS
         states.append(survey.smallest(state, goal, small_enough=_SMALL_ENOUGH, trials=trials))
