@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     "-o",
     "--out",
     "destination",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.NEW_FILE,
     help="A .npz file for the outputs, or a .npy file if there is one. Default: print them.",
 )
 @options.request(options.variant, options.tunables)

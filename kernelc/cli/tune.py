@@ -26,7 +26,7 @@ _SHOWN = 8
     "-o",
     "--out",
     "destination",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.NEW_FILE,
     default="tuning.json",
     help="The tuning file to write or add to. Default: tuning.json.",
 )
