@@ -137,6 +137,20 @@ def test_taps_on_both_sides_of_the_deepest_reciprocal(channels):
     assert_tuned("Conv", {"x": x, "w": w}, np.full((1, 1, 1, 1), np.vdot(x, w)), variant="direct")
 
 
+def test_a_stride_longer_than_the_output_launches_only_its_phases():
+    inputs, attrs = tensors("float32", x=(1, 2, 2), w=(2, 3, 900)), {"strides": [1000], "pads": [899, 998]}
+    check("ConvTranspose", inputs, **attrs)
+    assert library.plan("ConvTranspose", inputs, attrs, variant="tiled").passes[0].dispatch == (3, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "attrs", [{}, {"strides": [2, 3], "dilations": [2, 2], "pads": [1, 2, 0, 1], "output_padding": [1, 1]}]
+)
+@pytest.mark.parametrize("height", [1, 2])
+def test_transposing_a_lone_input_position(attrs, height):
+    check("ConvTranspose", tensors("float32", x=(3, 5, height, 1), w=(5, 2, 4, 4)), **attrs)
+
+
 def test_empty_tensors():
     inputs = tensors("float32", x=(0, 2, 4, 4), w=(2, 2, 3, 3))
     check_variants("Conv", inputs, np.zeros((0, 2, 2, 2)))
