@@ -11,8 +11,9 @@ from pathlib import Path
 BROWSER = Path(__file__).resolve().parent.parent / "kernelc" / "catalog" / "browser"
 ROLLUP, TERSER = "rollup@4.71.1", "terser@5.51.4"
 INTERNAL_PROPERTIES = """
-    Host Stored allowed bind checked computedIn dependents dtypeNode dtypes evaluate givenNode initial isFloat isInput
-    isLeaf isOutput node operands operation pipeline planner ports readIndex readText shapeNode value what zeros
+    Host Stored allowed bind checked computedIn dependents dtypeNode dtypes evaluate givenNode initial isFloat
+    isInput isLeaf isOutput node operands operation pipeline planner ports readIndex readText shapeNode value what
+    zeros
 """.split()
 """Safe to shorten: the sources never use these names on the catalog, in the types or on a web API."""
 
@@ -30,7 +31,16 @@ def main() -> None:
 
     bundled = npx(ROLLUP, str(BROWSER / "src" / "index.js"), "--format=es", "--failAfterWarnings", "--silent")
     shorten = ["--mangle", "--mangle-props", f"builtins,domprops,regex=/^({'|'.join(INTERNAL_PROPERTIES)})$/"]
-    minified = npx(TERSER, "--module", "--ecma", "2020", "--compress", "passes=2,pure_getters", *shorten, code=bundled)
+    minified = npx(
+        TERSER,
+        "--module",
+        "--ecma",
+        "2020",
+        "--compress",
+        "passes=2,pure_getters,lhs_constants=false",
+        *shorten,
+        code=bundled,
+    )
     (BROWSER / "kernelc.js").write_text(header() + minified, encoding="utf-8", newline="\n")
 
 

@@ -23,9 +23,9 @@ def test_it_imports_nothing_and_evaluates_no_text():
     assert not re.search(r"\b(eval|Function|require)\b|\bimport\b(?!\.meta)", MODULE)
 
 
-def test_it_has_every_operation():
+def test_it_names_every_operation():
     assert [
-        name for name in OPERATIONS if not re.search(rf'[{{,"]{re.escape(name)}"?[:,]|"{re.escape(name)}"==', MODULE)
+        name for name in OPERATIONS if f'"{name}"' not in MODULE and not re.search(rf"[{{,]{re.escape(name)}:", MODULE)
     ] == []
 
 

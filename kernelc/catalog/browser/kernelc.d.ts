@@ -2,7 +2,7 @@ export type Dtype = "float32" | "float16" | "int32" | "uint32" | "int16" | "int8
 /** How a tensor lies on the device, if not as its dtype does: int64 in 32 bits, or uint8 four to a word. */
 export type Storage = Dtype | "packed";
 /** float16 is a Uint16Array of bits (a Float16Array is accepted too), bool a Uint8Array, int64 a BigInt64Array. */
-export type Data = ArrayBufferView & { length: number };
+export type Data = ArrayBufferView & ArrayLike<number | bigint>;
 export type Value = number | bigint | string | boolean | null | Data | Value[] | { [key: string]: Value };
 
 export interface TensorType { dtype: Dtype; shape: number[] }

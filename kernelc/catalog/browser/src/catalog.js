@@ -79,7 +79,6 @@ class Catalog {
 
 export const loadCatalog = async (url = import.meta.url, { ops = [], fetch } = {}) => {
   const folder = new Folder(url, fetch);
-  const isComplete = (index) =>
-    index.ops && index.modules && index.targets.length && index.defaultLimits && index.defaultTarget;
-  return new Catalog(folder, await folder.readIndex("catalog.json", isComplete)).load(...ops);
+  const index = await folder.readIndex("catalog.json", ["ops", "modules", "targets", "defaultLimits", "defaultTarget"]);
+  return new Catalog(folder, index).load(...ops);
 };

@@ -1,8 +1,6 @@
 // Fetching the files of a build, and refusing those that are damaged or too new.
 import { raise } from "./errors.js";
 
-export const damaged = (url) => raise(`${url} is damaged; build it again`);
-
 // Remembers a promise, unless it is broken.
 export const once = (cache, key, make) => {
   const forget = (error) => {
@@ -36,13 +34,14 @@ export class Folder {
     const refuse = (reason) => raise(`cannot load ${url}: ${reason}`);
     const response = await fetch(url).catch(refuse);
     if (!response.ok) refuse(`status ${response.status}`);
-    return (await parse(response).catch(() => false)) || damaged(url);
+    return (await parse(response).catch(() => false)) || raise(`${url} is damaged; build it again`);
   }
 
-  async readIndex(file, isComplete) {
+  // `keys` are those that a whole file of version 1 has.
+  async readIndex(file, keys) {
     const index = await this.read(file, async (response) => {
       const found = await response.json();
-      return (found.version > 1 || (found.version === 1 && isComplete(found))) && found;
+      return (found.version > 1 || (found.version === 1 && keys.every((key) => found[key]))) && found;
     });
     return index.version > 1 ? raise(`${file} is version ${index.version}, newer than this kernelc.js`) : index;
   }
@@ -55,7 +54,6 @@ export class Folder {
         const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text)));
         if ([...hash].map((byte) => byte.toString(16).padStart(2, "0")).join("").startsWith(digest)) return text;
       }
-      return false;
     });
   }
 }

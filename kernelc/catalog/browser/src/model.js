@@ -22,7 +22,7 @@ const shapesOf = (inputs, shapeOf) => inputs.map((input) => `${input.name} ${sho
 
 export const loadModel = async (url, device, { fetch } = {}) => {
   const folder = new Folder(url, fetch);
-  const document = await folder.readIndex("model.json", (index) => index.modules && index.schedules.length);
+  const document = await folder.readIndex("model.json", ["modules", "schedules"]);
   const weights = await folder.read(document.weights, readWeights);
   const schedules = document.schedules.filter(({ target }) => satisfies(device, target, (name) => device.limits[name]));
   if (!schedules.length) raise("this device meets none of the model's targets; use `requestDevice`");

@@ -1,8 +1,8 @@
 // Evaluates the nodes of a plan program on demand, each at most once for a request.
-import { Failure, raise } from "./errors.js";
+import { Failure } from "./errors.js";
 import { OPERATIONS, add, asInteger, equal, member } from "./operations.js";
 import { product, sameShape } from "./shapes.js";
-import { isMap, number, remainder, toNumber, truthy } from "./values.js";
+import { isMap, number, toNumber, truthy } from "./values.js";
 
 // A node's value is good if it was computed during the current request.
 let currentRequest = 1;
@@ -48,7 +48,7 @@ const EVALUATORS = {
   "*": ({ a, b }) => numberOf(a) * numberOf(b),
   "/": ({ a, b }) => numberOf(a) / numberOf(b),
   "//": ({ a, b }) => Math.floor(numberOf(a) / numberOf(b)),
-  "%": ({ a, b }) => remainder(numberOf(a), numberOf(b)),
+  "%": ({ a, b }) => numberOf(a) % numberOf(b),
   "<": ({ a, b }) => numberOf(a) < numberOf(b),
   "<=": ({ a, b }) => numberOf(a) <= numberOf(b),
   ">": ({ a, b }) => numberOf(a) > numberOf(b),
@@ -83,23 +83,29 @@ const CALLS = [
   ({ operation, a, b, c, d }) => operation(valueOf(a), valueOf(b), valueOf(c), valueOf(d)),
 ];
 
-// `[]` on a constant object. These are short tables by dtype or target, which are quicker to scan than to hash into.
-const scanning = (table) => {
-  const keys = [...table.keys()];
-  const items = [...table.values()];
-  return ({ b }) => {
-    const key = valueOf(b);
-    for (let i = 0; i < keys.length; i++) if (keys[i] === key) return items[i];
-    return member(table, key);
-  };
+// Quicker evaluators for two patterns that every program is full of.
+const shortcut = (op, a, b, c) => {
+  // A table by dtype or target, which is so short that scanning beats hashing.
+  if (op === "[]" && isMap(a.value)) {
+    const keys = [...a.value.keys()];
+    const items = [...a.value.values()];
+    return () => {
+      const key = valueOf(b);
+      for (let i = 0; i < keys.length; i++) if (keys[i] === key) return items[i];
+      return member(a.value, key);
+    };
+  }
+  // `count * width <= limit or refuse(...)`, which each buffer has.
+  if (op === "or" && b && !c && a.evaluate === EVALUATORS["<="] && a.a.evaluate === EVALUATORS["*"]) {
+    const [count, width] = a.a.operands;
+    const limit = a.b;
+    return () => numberOf(count) * numberOf(width) <= numberOf(limit) || valueOf(b);
+  }
 };
 
 // Constants and inputs have no `op`. All nodes have the same fields, which keeps reading them quick.
 export const makeNode = (value, op, operands = []) => {
   const [a, b, c, d] = operands;
-  const operation = OPERATIONS[op];
-  if (op && !operation && !EVALUATORS[op]) raise(`there is no operation \`${op}\``);
-  const isTable = op === "[]" && isMap(a.value);
-  const evaluate = isTable ? scanning(a.value) : (EVALUATORS[op] ?? CALLS[operands.length] ?? CALLS[0]);
-  return { isLeaf: !op, value, computedIn: 0, evaluate, a, b, operands, c, d, operation };
+  const evaluate = shortcut(op, a, b, c) ?? EVALUATORS[op] ?? CALLS[operands.length] ?? CALLS[0];
+  return { isLeaf: !op, value, computedIn: 0, evaluate, a, b, operands, c, d, operation: OPERATIONS[op] };
 };

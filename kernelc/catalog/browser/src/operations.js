@@ -1,10 +1,10 @@
 // The operations on values; nodes.js has the rest. docs/catalog-format.md gives their meaning.
 import { DTYPES } from "./dtypes.js";
-import { fail, raise } from "./errors.js";
+import { fail } from "./errors.js";
 import { SHAPE_OPERATIONS } from "./shapes.js";
 import {
   invalid, isCompound, isList, isMap, isNumber, isText, isWhole, list, need, number, show, sized, toNumber, toText,
-  truthy, wrong,
+  truthy, unsupported, wrong,
 } from "./values.js";
 
 const FOLD_WIDTH = 65535;
@@ -12,7 +12,7 @@ const WGSL_BYTES = new Map([["f32", 4], ["f16", 2], ["i32", 4], ["u32", 4], ["ve
 
 const isSequence = (x) => isList(x) || isText(x);
 const signed = (x) => (x === !!x ? +x : number(x));
-const scalar = (x) => (isText(x) ? raise("`int` and `float` take no strings") : signed(x));
+const scalar = (x) => (isText(x) ? unsupported() : signed(x));
 const concat = (a, b) => sized(toText(a ?? wrong(a)) + toText(b ?? wrong(b)));
 const log2ceil = (x) => (toNumber(x) <= 1 ? 0 : Math.ceil(Math.log2(toNumber(x))));
 const pairs = (parts) => parts.flatMap((key, i) => (i % 2 ? [] : [[need(isText(key), key), parts[i + 1]]]));
@@ -91,8 +91,7 @@ export const OPERATIONS = {
   "|first": (items) => need(list(items).length, items)[0],
   "|last": (items) => need(list(items).length, items).at(-1),
   "|reverse": (items) => list(items).slice().reverse(),
-  "|sort": (items) =>
-    list(items).every(isNumber) ? items.slice().sort((a, b) => a - b) : raise("`sort` takes numbers"),
+  "|sort": (items) => (list(items).every(isNumber) ? items.slice().sort((a, b) => a - b) : unsupported()),
   "|join": (items, separator = "") =>
     sized([...need(isSequence(items), items)].map((x) => toText(x ?? "")).join(need(isText(separator), separator))),
   "|abs": (x) => Math.abs(number(x)),

@@ -1,8 +1,9 @@
 // Reads an op's plan program, and plans requests with it. Loops that each plan runs use indexes, which are quicker.
 import { fail } from "./errors.js";
+import { descend, moduleTree } from "./modules.js";
 import { makeNode, runAll, startRequest, valueOf } from "./nodes.js";
 import { Signature } from "./request.js";
-import { fromJson, isCompound, show } from "./values.js";
+import { fromJson, unsupported } from "./values.js";
 
 const MAX_PASSES = 131072;
 const float = new Float32Array(1);
@@ -11,19 +12,6 @@ const floatBits = new Int32Array(float.buffer);
 const bitsOf = (value) => {
   float[0] = value;
   return floatBits[0];
-};
-
-const entryOf = (map, key, make) => map.get(key) ?? map.set(key, make()).get(key);
-const keyPart = (value) => (isCompound(value) ? show(value) : value);
-
-// One level of Maps for each part of the key, with the module's name under the last.
-const moduleTree = (rows) => {
-  const root = new Map();
-  for (const row of rows) {
-    const parts = row.slice(0, -1).map((part) => keyPart(fromJson(part)));
-    parts.reduce((map, part) => entryOf(map, part, () => new Map()), root).module = row.at(-1);
-  }
-  return root;
 };
 
 // The document's node numbers become nodes.
@@ -93,7 +81,7 @@ const planScratch = ({ id, dtype, shape, zeroInit }) => ({ id, dtype, shape: val
 const planPass = (step, prefix) => {
   runAll(step.checks);
   let table = step.modules;
-  for (let i = 0; i < step.key.length; i++) table = table?.get(keyPart(valueOf(step.key[i])));
+  for (let i = 0; i < step.key.length; i++) table = descend(table, valueOf(step.key[i]), false);
   if (!table?.module) return undefined;
   const dispatch = valueOf(step.dispatch);
   const skipped = !(dispatch[0] && dispatch[1] && dispatch[2]);
@@ -109,8 +97,8 @@ export class Planner {
   #turns = 0;
 
   constructor(document) {
-    const inputs = new Map();
-    const inputNode = (kind, name = "") => entryOf(inputs, `${kind} ${name}`, makeNode);
+    const inputs = {};
+    const inputNode = (kind, name = "") => (inputs[`${kind} ${name}`] ??= makeNode());
     this.#targetNodes = [inputNode("target"), inputNode("byteLimit"), inputNode("byteLimitName")];
     this.signature = new Signature(document.signature, inputNode);
     this.#program = readProgram(document, inputNode);
@@ -151,7 +139,7 @@ export class Planner {
     const outputs = {};
     this.#turns = 0;
     if (!this.#unroll(variant.steps, "", passes)) return undefined;
-    if (!passes.length) fail("the variant has no passes");
+    if (!passes.length) unsupported();
     for (let i = 0; i < ports.length; i++) {
       const { name, isOutput, storage, dtypeNode, shapeNode } = ports[i];
       if (isOutput && shapeNode.value) outputs[name] = { dtype: storage ?? dtypeNode.value, shape: shapeNode.value };
@@ -174,7 +162,7 @@ export class Planner {
         if (!pass) return false;
         passes.push(pass);
       }
-      if (passes.length > MAX_PASSES || this.#turns > 8 * MAX_PASSES) fail("the variant has too many passes");
+      if (passes.length > MAX_PASSES || this.#turns > 8 * MAX_PASSES) unsupported();
     }
     return true;
   }

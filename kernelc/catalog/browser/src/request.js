@@ -89,7 +89,7 @@ export class Signature {
       const port = ports[i];
       const input = port.isInput ? inputs[port.name] : undefined;
       if (input) unclaimed--;
-      else if (port.isInput && !port.optional && unclaimed) refuseUnknown("input", inputs, this.#document.inputs);
+      else if (port.isInput && !port.optional) refuseUnknown("input", inputs, this.#document.inputs);
       const shape = bindTensor(port, input ?? (outputs && port.isOutput ? outputs[port.name] : undefined));
       port.shapeNode.value = shape;
       port.givenNode.value = shape ?? undefined;

@@ -2,15 +2,21 @@
 import { fail } from "./errors.js";
 import { invalid, isCompound, isList, isNumber, isWhole, list, need, show, sized, toNumber } from "./values.js";
 
+// The first form is only quicker.
 const wrap = (axis, rank) =>
-  isWhole(axis) && isWhole(rank) && axis >= -rank && axis < rank
+  isWhole(axis) && (rank | 0) === rank && axis >= -rank && axis < rank
     ? axis + (axis < 0 ? rank : 0)
     : ((toNumber(axis) % rank) + rank) % rank;
-const count = (n) => sized(need(isWhole(n) && n >= 0, n), n);
 const areDistinct = (items) => items.every((item, i) => items.indexOf(item) === i);
 const exactAxis = (axis, { length }) => wrap(need(isWhole(axis) && axis >= -length && axis < length, axis), length);
 const findAxis = (axes, axis, rank) =>
   list(axes).findIndex((x) => wrap(x, toNumber(rank)) === wrap(axis, toNumber(rank)));
+
+const countdown = (n) => {
+  const items = [];
+  for (let i = sized(need(isWhole(n) && n >= 0, n), n); i > 0; i--) items.push(i - 1);
+  return items;
+};
 
 export const product = (shape, start = 0, end = list(shape).length) => {
   let result = 1;
@@ -60,16 +66,8 @@ export const SHAPE_OPERATIONS = {
   inner: around(false, true),
   prefix: (shape, n) => list(shape).slice(0, Math.max(0, toNumber(n))),
   suffix: (shape, n) => list(shape).slice(Math.max(0, toNumber(n))),
-  fill: (value, n) => {
-    const items = [];
-    for (let i = count(n); i > 0; i--) items.push(value);
-    return items;
-  },
-  reversedAxes: (rank) => {
-    const items = [];
-    for (let i = count(rank); i > 0; i--) items.push(i - 1);
-    return items;
-  },
+  fill: (value, n) => countdown(n).map(() => value),
+  reversedAxes: countdown,
   moveAxis: (shape, from, to) => {
     const sizes = list(shape).slice();
     sizes.splice(exactAxis(to, shape), 0, ...sizes.splice(exactAxis(from, shape), 1));

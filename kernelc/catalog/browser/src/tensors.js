@@ -3,7 +3,7 @@ import { DTYPES, storedArray } from "./dtypes.js";
 import { raise } from "./errors.js";
 import { product } from "./shapes.js";
 
-const OTHER_STORAGES = { int64: ["int32", "uint32"], uint8: ["packed"] };
+const STANDS_IN_FOR = { int32: "int64", uint32: "int64", packed: "uint8" };
 
 // The size of a tensor's binding: whole words, and never empty.
 export const byteSize = ({ storage, shape }) =>
@@ -18,7 +18,7 @@ export const encode = (data, { name, dtype, storage, narrowing, shape }) => {
   if (!(Host && data instanceof Host && data.length === product(shape))) {
     raise(`the data of \`${name}\` (${dtype}) must be a ${Host?.name} of length ${product(shape)}`);
   }
-  if (![dtype, ...(OTHER_STORAGES[dtype] ?? [])].includes(storage)) raise(`${dtype} has no storage ${storage}`);
+  if (storage !== dtype && STANDS_IN_FOR[storage] !== dtype) raise(`${dtype} has no storage ${storage}`);
   if (Host === Stored) return data;
   if (dtype !== "int64") return new Stored(data);
   const low = storage === "int32" ? -(2 ** 31) : 0;

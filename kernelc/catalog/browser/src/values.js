@@ -8,13 +8,15 @@ export const isText = (x) => typeof x === "string";
 export const isMap = (x) => x instanceof Map;
 export const isCompound = (x) => typeof x === "object" && x !== null;
 
+// Unlike a failure, this is not swallowed by a guard.
+export const unsupported = () => raise("a formula is past kernelc's limits; `kernelc explain` says why");
+
 // Each of these gives back its operand, or fails.
 export const wrong = (x) => fail(`a formula cannot use ${show(x)} here`);
 export const need = (accepted, x) => (accepted ? x : wrong(x));
 export const number = (x) => (isNumber(x) ? x : wrong(x));
 export const list = (x) => (isList(x) ? x : wrong(x));
-export const sized = (x, length = x.length) =>
-  length > (isText(x) ? 2 ** 20 : 65536) ? raise("a formula's value is too large") : x;
+export const sized = (x, length = x.length) => (length > (isText(x) ? 2 ** 20 : 65536) ? unsupported() : x);
 
 export const toText = (x) => (isList(x) ? x.map(toText).join() : `${x ?? undefined}`);
 export const toNumber = (x) => (isNumber(x) ? x : x === !!x ? +x : +toText(x));
@@ -45,6 +47,3 @@ export const fromJson = (x) => {
   if (isList(x)) return x.map(fromJson);
   return x.object ? toMap(x.object, fromJson) : x.special === "undefined" ? undefined : +x.special;
 };
-
-// `a % b`. The engine keeps to integer division only at a `%` that has never seen anything else.
-export const remainder = (a, b) => (a >= 0 && b > 0 && (a | 0) === a && (b | 0) === b ? (a | 0) % (b | 0) : a % b);
