@@ -27,7 +27,8 @@ def softmax(x):
 def assert_equal(found, expected):
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     if expected.dtype.kind == "f":
-        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5 * np.abs(expected).max(initial=0))
+        largest = np.abs(expected).max(initial=0, where=np.isfinite(expected))
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5 * largest)
     else:
         np.testing.assert_array_equal(found, expected)
 
@@ -69,6 +70,10 @@ CASES = {
         lambda **inputs: {"y": four_bit_product(**inputs)},
     ),
     "empty output": ("Relu", {"x": normal(0, 3)}, {}, lambda x: {"y": x}),
+    # WGSL leaves log(0) open, and Chromium's software adapter makes it finite.
+    "log": ("Log", {"x": np.float32([0, -1, 1])}, {}, lambda x: {"y": np.float32([-np.inf, np.nan, 0])}),
+    "log of no sum": ("ReduceLogSum", {"x": normal(0)}, {}, lambda x: {"y": np.float32([-np.inf])}),
+    "log of no exponentials": ("ReduceLogSumExp", {"x": normal(0)}, {}, lambda x: {"y": np.float32([-np.inf])}),
     "empty input": ("ReduceSum", {"x": normal(2, 0)}, {"axes": [1]}, lambda x: {"y": x.sum(1, keepdims=True)}),
 }
 
