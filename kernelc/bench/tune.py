@@ -19,7 +19,7 @@ from kernelc.runtime.request import describe_inputs
 from kernelc.shader.validation import Job, Validator
 from kernelc.specialize.tuning import TunedChoice
 from kernelc.testing.case import Case
-from kernelc.testing.compare import FOR_RANDOM_DATA
+from kernelc.testing.compare import FOR_LONG_SUMS
 from kernelc.testing.guarded import observe
 from kernelc.testing.variants import fingerprint
 from kernelc.testing.verdict import onnx_reference
@@ -163,7 +163,7 @@ class Tuner:
 
     def _result_faults(self, plan: Plan) -> list[str]:
         seen = observe(self._library.device, self._signature, plan, self._case.inputs)
-        return seen.faults_against(self._expected, dict.fromkeys(self._expected, FOR_RANDOM_DATA))
+        return seen.faults_against(self._expected, dict.fromkeys(self._expected, FOR_LONG_SUMS))
 
     def _timed(self, candidate: Candidate, samples: int) -> Candidate:
         case = self._case

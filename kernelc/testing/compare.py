@@ -8,8 +8,9 @@ from kernelc.testing.case import Tolerance
 DEFAULT_TOLERANCES = {"float32": (1e-4, 1e-5), "float16": (4e-3, 1e-3)}
 """Relative and absolute. Integers and booleans must be equal."""
 
-FOR_RANDOM_DATA = Tolerance(of_largest=1e-5)
+FOR_LONG_SUMS = Tolerance(of_largest=1e-5)
 """Among many random sums some cancel to nothing, yet keep the float32 rounding of their large terms."""
+SUMS_OF_PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul", "MatMulNBits"})
 
 
 def first_index(flags: Array) -> tuple[int, ...]:

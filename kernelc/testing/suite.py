@@ -20,7 +20,7 @@ from kernelc.specialize.search import Reached, find_requests
 from kernelc.specialize.targets import parse_targets
 from kernelc.testing.case import Case, NotRunError
 from kernelc.testing.case_files import WrittenCase, read_case_file, with_data
-from kernelc.testing.compare import FOR_RANDOM_DATA
+from kernelc.testing.compare import FOR_LONG_SUMS, SUMS_OF_PRODUCTS
 from kernelc.testing.random_data import random_inputs
 from kernelc.testing.time_limit import time_limit
 from kernelc.testing.variants import plan_request, usable_targets
@@ -153,7 +153,7 @@ class Suite:
     def _with_random_data(self, op: str, request: Request) -> Case:
         signature = self._library.signature(op)
         inputs = random_inputs(signature, request.inputs, request.attrs, self._settings.seed)
-        tolerances = dict.fromkeys(signature.outputs, FOR_RANDOM_DATA)
+        tolerances = dict.fromkeys(signature.outputs, FOR_LONG_SUMS) if signature.name in SUMS_OF_PRODUCTS else {}
         return Case(op, inputs, request.attrs, request.args, request.outputs, tolerances=tolerances)
 
     def _judge(self, op: str, written: WrittenCase, make_case: Callable[[], Case]) -> Verdict:
