@@ -11,7 +11,7 @@ from tests.library.harness import check_variants, library
 PRESENT = ["present_key", "present_value"]
 
 
-def heads(dtype="float32", queries=67, keys=131, key_size=19, value_size=9, past=None):
+def heads(dtype="float32", queries=67, keys=131, key_size=20, value_size=12, past=None):
     shapes = {"q": (2, 4, queries, key_size), "k": (2, 2, keys, key_size), "v": (2, 2, keys, value_size)}
     if past is not None:
         shapes |= {"past_key": (2, 2, past, key_size), "past_value": (2, 2, past, value_size)}
@@ -23,14 +23,15 @@ def interleaved(inputs):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize(("key_size", "value_size"), [(19, 9), (72, 64), (4, 131)])
+@pytest.mark.parametrize(("key_size", "value_size"), [(19, 9), (72, 64), (4, 131), (100, 132)])
 def test_every_head_size(dtype, key_size, value_size):
     inputs = heads(dtype, keys=70, key_size=key_size, value_size=value_size)
-    assert check_variants("Attention", inputs) == {"flash", "staged"}
+    assert check_variants("Attention", inputs) == {"flash", "staged", *["decode"] * (value_size % 4 == 0)}
 
 
-def test_many_keys():
-    check_variants("Attention", heads(queries=1, keys=1301, key_size=8, value_size=12))
+@pytest.mark.parametrize("keys", [1301, 8300])
+def test_many_keys(keys):
+    check_variants("Attention", heads(queries=1, keys=keys, key_size=8))
 
 
 @pytest.mark.parametrize(
@@ -107,8 +108,8 @@ def test_values_of_another_dtype():
 
 
 def test_empty_attention():
-    check_variants("Attention", heads(queries=0), np.zeros((2, 4, 0, 9)))
-    check_variants("Attention", heads(queries=2, keys=0), np.zeros((2, 4, 2, 9)))
+    check_variants("Attention", heads(queries=0), np.zeros((2, 4, 0, 12)))
+    check_variants("Attention", heads(queries=2, keys=0), np.zeros((2, 4, 2, 12)))
 
 
 @pytest.mark.parametrize(
