@@ -87,6 +87,13 @@ def test_typed_arrays(browser, case):
         assert_equal(found[name], array)
 
 
+@pytest.mark.parametrize("op", "Exp Sigmoid Cosh Softplus Elu Celu Selu Softmax LogSoftmax ReduceLogSumExp".split())
+def test_nan_survives_an_exponential(browser, op):
+    x = np.float32([1, np.nan, 2] if "max" in op or "Reduce" in op else [np.nan])
+    (found,) = browser.run(RUN, op=op, inputs={"x": x}, options={}).values()
+    assert np.isnan(found).all()
+
+
 def test_optional_outputs_and_pinned_variants(browser):
     x = normal(3, 8)
     options = {"outputs": {"mean": None}, "variant": "split_scalar"}
