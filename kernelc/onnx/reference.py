@@ -87,18 +87,30 @@ def _operand(
 
 
 def _avoid_evaluator_faults(
-    op: str, feeds: dict[str, Array], scalars: Mapping[str, Any], wanted: list[str]
+    op: str, feeds: dict[str, Array], scalars: dict[str, Any], wanted: list[str]
 ) -> Callable[[Array], Array]:
-    """Where onnx 1.24's evaluator departs from the specification. Edits `feeds`, and returns what to do to a result."""
+    """Where onnx 1.24's evaluator departs from the specification. Edits the call, and says what to do to a result."""
     if op == "MaxPool":
         shape = feeds["X"].shape
         if len(set(scalars.get("pads") or ())) > 1 or ("Indices" in wanted and (shape[:2] != (1, 1) or len(shape) > 5)):
             raise NoReferenceError("ONNX's reference evaluator is wrong for MaxPool with such pads or Indices")
-    if op == "Attention" and "attn_mask" in feeds and feeds["attn_mask"].dtype.kind in "iu":
-        feeds["attn_mask"] = feeds["attn_mask"].astype(np.float32)  # It would pad an integer mask with int(-inf).
+    if op == "Attention":
+        _restate_attention(feeds, scalars)
     if op == "ConvTranspose" and (bias := feeds.pop("B", None)) is not None:
         return lambda y: y + bias.reshape(-1, *[1] * (y.ndim - 2))  # It would give every group the first one's bias.
     return lambda result: result
+
+
+def _restate_attention(feeds: dict[str, Array], scalars: dict[str, Any]) -> None:
+    scalars.pop("softmax_precision", None)  # Like float16, it is evaluated in float32.
+    if feeds["Q"].ndim == 4:  # Opset 23 allows the head counts beside such inputs, and the newest does not.
+        scalars.update(q_num_heads=None, kv_num_heads=None)
+    if (scalars.get("scale") or 0) < 0:  # It would take the square root.
+        feeds["Q"], scalars["scale"] = -feeds["Q"], -scalars["scale"]
+    if (mask := feeds.get("attn_mask")) is not None:
+        # It would pad an integer mask with int(-inf), and give every query the causal bound of a mask's only row.
+        mask = mask.astype(np.float32) if mask.dtype.kind in "iu" else mask
+        feeds["attn_mask"] = np.broadcast_to(mask, (*mask.shape[:-2], feeds["Q"].shape[-2], mask.shape[-1]))
 
 
 def _positions(

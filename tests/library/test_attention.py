@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from kernelc.onnx.reference import expected_outputs
 from kernelc.planning.errors import PlanError
 from tests.library.contraction import FLOATS, tensors
 from tests.library.harness import check_variants, library
@@ -54,11 +53,7 @@ def test_masks(dtype, shape):
     mask = np.random.default_rng(0).integers(0 if dtype in ("bool", "uint8") else -2, 2, shape).astype(dtype)
     inputs = interleaved(heads(queries=7, keys=71))
     attrs = {"q_num_heads": 4, "kv_num_heads": 2}
-
-    # The reference pads a short mask with -inf, which integers cannot hold.
-    wide = {"attn_mask": mask if dtype == "bool" else mask.astype("float32")}
-    expected = expected_outputs(library.signature("Attention"), inputs | wide, attrs)
-    check_variants("Attention", inputs | {"attn_mask": mask}, expected, attrs=attrs)
+    check_variants("Attention", inputs | {"attn_mask": mask}, attrs=attrs)
 
 
 @pytest.mark.parametrize("fill", [-np.inf, np.finfo("float32").min])

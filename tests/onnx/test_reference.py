@@ -38,3 +38,12 @@ def test_there_is_no_reference_beyond_onnx():
 def test_each_group_of_a_transposed_convolution_has_its_own_bias():
     (y,) = expect("ConvTranspose", np.zeros((1, 2, 1), np.float32), normal(2, 1, 1), np.float32([3, 5]), group=2)
     assert y.ravel().tolist() == [3, 5]
+
+
+def test_attention_with_a_negative_scale_and_a_causal_mask_of_one_row():
+    q, k, v = np.random.default_rng(0).standard_normal((3, 1, 1, 4, 2), np.float32)
+    mask = np.float32([[0, 1, -1, 2]])
+    weights = np.tril(np.exp(-0.5 * q @ k.swapaxes(-1, -2) + mask))
+    attrs = {"scale": -0.5, "is_causal": 1, "softmax_precision": 16, "q_num_heads": 1, "kv_num_heads": 1}
+    (y,) = expect("Attention", q, k, v, mask, **attrs)
+    np.testing.assert_allclose(y, weights / weights.sum(-1, keepdims=True) @ v, rtol=1e-5)
