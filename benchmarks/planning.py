@@ -101,16 +101,19 @@ def names_read(text, scope, evaluate):
     return {name: plain(evaluate(node)) for name, node in nodes.items() if node}
 
 
-def best_microseconds(run, count):
-    def once():
+def best_microseconds(*contenders):
+    """Each is a function and how many plans it makes. They take turns, so that both meet the same noise."""
+
+    def once(run, count):
         start = time.process_time_ns()
         run()
         return (time.process_time_ns() - start) / 1000 / count
 
-    return min(once() for _ in range(ROUNDS))
+    rounds = [[once(*contender) for contender in contenders] for _ in range(4 * ROUNDS)]
+    return map(min, zip(*rounds, strict=True))
 
 
-def time_jinja2(work):
+def with_jinja2(work):
     def as_tuples(function):
         return lambda *items: plain(function(*(tuple(item) if isinstance(item, list) else item for item in items)))
 
@@ -120,7 +123,7 @@ def time_jinja2(work):
     compiled = {text: environment.compile_expression(text) for text in {t for formulas in work for t, _ in formulas}}
     # A formula on which jinja2 and the format disagree is left out, in the baseline's favour.
     calls = [(compiled[text], names) for formulas in work for text, names in formulas if runs(compiled[text], names)]
-    return best_microseconds(lambda: [expression(names) for expression, names in calls], len(work))
+    return lambda: [expression(names) for expression, names in calls], len(work)
 
 
 def runs(expression, names):
@@ -131,13 +134,12 @@ def runs(expression, names):
     return True
 
 
-def time_python(plan, op, requests):
+def with_catalog(plan, op, requests):
     def run():
         for request in requests:
             plan(op, request.inputs, request.attrs)
 
-    plan(op, requests[0].inputs, requests[0].attrs)
-    return best_microseconds(run, len(requests))
+    return run, len(requests)
 
 
 def first_plan_milliseconds(folder, op, request):
@@ -182,7 +184,8 @@ def main():
         for (op, label, _, _), program, some in zip(cases, programs, requests, strict=True):
             work = [interpreter_work(program, request, target) for request in some[:REQUESTS]]
             first = first_plan_milliseconds(folder, op, some[0])
-            rows.append([f"{op} {label}", len(work[0]), first, time_python(plan, op, some), time_jinja2(work)])
+            times = best_microseconds(with_catalog(plan, op, some), with_jinja2(work))
+            rows.append([f"{op} {label}", len(work[0]), first, *times])
             exported.append({"op": op, "requests": [request.as_json() for request in some], "work": work})
         rows = [[*row, *times] for row, times in zip(rows, time_javascript(folder, exported), strict=True)]
     print("| request | formulas | import and first plan, ms | Python, us | jinja2, us | ratio ", end="")

@@ -25,7 +25,9 @@ FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
 def as_integer(value: Value, low: int, high: int, what: str) -> int:
-    if (value.__class__ is int or is_whole(value)) and low <= value <= high:
+    if value.__class__ is int and low <= value <= high:
+        return value
+    if is_whole(value) and low <= value <= high:
         return int(value)
     raise FormulaError(f"{what} is {show(value)}, but must be a whole number from {low} to {high}")
 

@@ -7,7 +7,7 @@ import math
 from .dtypes import ELEMENT_BYTES, GPU_BYTES, ONNX_CODES
 from .errors import FormulaError
 from .operators import quotient, raised, round_down, round_up
-from .values import Value, is_nullish, is_whole, narrow, show, to_number, to_text, truthy
+from .values import MAX_EXACT, Value, is_nullish, is_whole, narrow, show, to_number, to_text, truthy
 
 
 def ceil(x: Value) -> float:
@@ -22,8 +22,14 @@ def pow_(base: Value, exponent: Value) -> float:
     return raised(to_number(base), to_number(exponent))
 
 
-def _extreme(sign: int, values: tuple[Value, ...]) -> float:
+def _extreme(sign: int, values: tuple[Value, ...]) -> Value:
     """The greatest value once each is multiplied by `sign`. NaN wins, and 0 is greater than -0."""
+    try:
+        # Python orders positive numbers alike. The sum finds a NaN, or an operand that is no number.
+        if sum(values) > 0 and 0 < (best := max(values) if sign > 0 else min(values)) < MAX_EXACT:
+            return best if best % 1 else int(best)
+    except TypeError:
+        pass
     best = -sign * math.inf
     for value in values:
         number = value if value.__class__ is float else to_number(value)
@@ -47,6 +53,8 @@ def maximum(*values: Value) -> Value:
 def ceil_div(a: Value, b: Value) -> Value:
     if a.__class__ is int is b.__class__ and a >= 0 < b:
         return -(-a // b)
+    if a.__class__ is float and b.__class__ is int and b > 0:
+        return round_up(a / b)
     return round_up(quotient(to_number(a), to_number(b)))
 
 

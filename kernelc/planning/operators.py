@@ -68,6 +68,8 @@ def raised(base: float, exponent: float) -> float:
 def add(left: Value, right: Value) -> Value:
     if left.__class__ is int is right.__class__ and -MAX_EXACT <= left + right <= MAX_EXACT:
         return left + right
+    if left.__class__ in _PLAIN and right.__class__ in _PLAIN and 0 < (total := left + right) < MAX_EXACT:
+        return total if total % 1 else int(total)
     if isinstance(left, tuple) and isinstance(right, tuple):
         return bounded(left + right)
     if left.__class__ is str or right.__class__ is str:
@@ -84,8 +86,10 @@ def subtract(left: Value, right: Value) -> Value:
 
 
 def multiply(left: Value, right: Value) -> Value:
-    if left.__class__ is int is right.__class__ and 0 < left * right <= MAX_EXACT:
-        return left * right
+    if left.__class__ is int is right.__class__ and 0 < (whole := left * right) <= MAX_EXACT:
+        return whole
+    if left.__class__ in _PLAIN and right.__class__ in _PLAIN and 0 < (product := left * right) < MAX_EXACT:
+        return product if product % 1 else int(product)
     a, b = _doubles("*", left, right)
     return narrow(a * b)
 
