@@ -162,6 +162,8 @@ def scaling_rows():
         # Each copy's shaders differ, as those of other ops would.
         for path in Path(shutil.copytree("templates", f"ten/{copy}/templates")).rglob("*.jinja"):
             path.write_text(f"// copy {copy}\n{path.read_text()}")
+    seconds, memory = seconds_and_memory([*KERNELC, "build", "ten/0", "-o", "one-out", "--no-cache"])
+    yield "cold `build`, one library", seconds, f"{memory:.0f} MB"
     build = [*KERNELC, "build", "ten", "-o", "ten-out"]
     seconds, memory = seconds_and_memory(build)
     yield "cold `build`, ten libraries", seconds, f"{memory:.0f} MB"
@@ -177,9 +179,10 @@ def main():
         os.environ["KERNELC_CACHE_DIR"] = os.path.abspath("cache")
         shutil.copytree(bundled.MANIFESTS, "manifests")
         shutil.copytree(bundled.TEMPLATES, "templates")
-        unit = best_seconds([sys.executable, "-c", "import click, lark, jinja2"], 20)
-        print(f"The unit is {unit:.3f} s.\n\n| command | seconds | units | |\n|---|---|---|---|")
+        print("| command | seconds | units | |\n|---|---|---|---|")
         for name, seconds, note in rows():
+            # Taken again for each row, since a shared machine's speed drifts.
+            unit = best_seconds([sys.executable, "-c", "import click, lark, jinja2"], 10)
             print(f"| {name} | {seconds:.2f} | {seconds / unit:.1f} | {note} |", flush=True)
 
 

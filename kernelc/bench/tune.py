@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from kernelc.bench.timing import measure
-from kernelc.diagnostics import Report
-from kernelc.manifest.loader import load_manifest
+from kernelc.manifest.loader import require_tunables
 from kernelc.planning.errors import IneligibleError, KernelcError
 from kernelc.planning.plan import Plan
-from kernelc.planning.signature import suggestion
 from kernelc.runtime import Library, Tensor
 from kernelc.runtime.layout import Array
 from kernelc.runtime.request import describe_inputs
@@ -60,11 +58,8 @@ class Outcome:
 def tunable_space(manifest_path: Path, stated: Space, given: Mapping[str, Any]) -> Space:
     """A `tunableSpace`, overlaid by a value or a list of them for some tunables."""
     space = {**stated, **{name: value if isinstance(value, list) else [value] for name, value in given.items()}}
-    manifest = load_manifest(manifest_path, Report())
-    known = set(manifest.tunables).union(*(each.tunables for each in manifest.variants)) if manifest else space
+    require_tunables(manifest_path, space)
     for name, values in space.items():
-        if name not in known:
-            raise KernelcError(f"{manifest_path} has no tunable `{name}`{suggestion(name, sorted(known))}")
         if not values:
             raise KernelcError(f"tunable `{name}` has no values to try")
     return space

@@ -49,6 +49,12 @@ class Source(NamedTuple):
     def manifest_paths(self) -> dict[str, Path]:
         return manifests_by_id([self.manifests or default_manifests()])
 
+    def check_tunables(self, op: str, shorthand: Shorthand) -> None:
+        if shorthand.tunables and not self.catalog:
+            from ..manifest.loader import require_tunables
+
+            require_tunables(self.manifest_paths()[op], dict(shorthand.tunables))
+
     def open(self) -> Library:
         from ..runtime import Device, Library
 
@@ -101,6 +107,8 @@ def cases_to_time(
     ids = [library.signature(op).id for op in ops]
     if not ids and len(library.ops) == 1:
         ids = list(library.ops)
+    for op in ids:
+        source.check_tunables(op, shorthand)
     if request_file:
         requests, _ = read_requests(request_file)
         if not ids and not all(request.op for request in requests):

@@ -14,6 +14,7 @@ from ..explain.explainer import CatalogExplainer, Explainer, ManifestExplainer
 from ..explain.formats import as_json, as_text
 from ..manifest.discovery import default_manifests, find_manifests
 from ..manifest.fields import Reader
+from ..manifest.loader import require_tunables
 from ..manifest.located import Located, read_json
 from ..planning.errors import KernelcError, PlanError
 from ..specialize.request import MAX_REQUEST_FILE_BYTES, read_request
@@ -77,7 +78,9 @@ def command(
 
         explainer = CatalogExplainer(open_json_catalog(catalog), op, device)
     else:
-        explainer = ManifestExplainer(_find(op, manifests), device, templates, read_tuning(tuning) if tuning else ())
+        path = _find(op, manifests)
+        require_tunables(path, dict(shorthand.tunables))
+        explainer = ManifestExplainer(path, device, templates, read_tuning(tuning) if tuning else ())
     remark, is_list = "", False
     if request_file:
         document = read_json(request_file, max_bytes=MAX_REQUEST_FILE_BYTES)

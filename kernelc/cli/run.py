@@ -43,6 +43,7 @@ def command(
         raise click.BadParameter("it must end in .npy or .npz", param_hint="-o")
     library = source.open()
     signature = library.signature(op)
+    source.check_tunables(signature.id, shorthand)
     inputs = load_inputs(signature, files)
     tensors = describe_inputs(signature, inputs)
     given = tuple((name, tuple(shape)) for name, (_, shape) in tensors.items())

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from ..diagnostics import Code, CompileError, Diagnostic, Report
+from ..planning.errors import KernelcError
+from ..planning.signature import suggestion
 from ..planning.values import is_whole
 from .bindings import BindingReader
 from .families import expand_families
@@ -24,6 +27,14 @@ _OPTIONAL_KEYS = (
     "domain sinceVersion description $schema onnx conformance args attributes attributeConstraints "
     "typeConstraints tunables derive when requires bindings"
 )
+
+
+def require_tunables(path: Path, names: Collection[str]) -> None:
+    """The format lets a request override any name, but one that a person typed and the op lacks is a slip."""
+    if names and (manifest := load_manifest(path, Report())):
+        for name in names:
+            if name not in manifest.tunable_names:
+                raise KernelcError(f"{path} has no tunable `{name}`{suggestion(name, sorted(manifest.tunable_names))}")
 
 
 def load_manifest(path: Path, report: Report) -> Manifest | None:

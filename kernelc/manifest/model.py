@@ -155,6 +155,10 @@ class Manifest(NamedTuple):
         return f"{self.domain}.{self.name}"
 
     @property
+    def tunable_names(self) -> set[str]:
+        return set(self.tunables).union(*(variant.tunables for variant in self.variants))
+
+    @property
     def ports(self) -> dict[str, Port]:
         """An in-place port is there once, as its input entry."""
         return {**self.inputs, **{name: port for name, port in self.outputs.items() if name not in self.inputs}}

@@ -33,10 +33,7 @@ class Context:
         self.report = report
         self.formulas: list[Typed] = []
         self.serials = count()
-        self._tunable_names = {
-            *manifest.tunables,
-            *(name for variant in manifest.variants for name in variant.tunables),
-        }
+        self._tunable_names = manifest.tunable_names
 
     def check(self, formula: Formula, scope: Scope) -> Typed:
         self.formulas.append(typed := check_formula(formula, scope, self.report))
