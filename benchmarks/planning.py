@@ -152,7 +152,7 @@ def first_plan_milliseconds(folder, op, request):
 
 
 def time_javascript(folder, cases):
-    subprocess.run(["npm", "install", "--silent", "--no-save", "@huggingface/jinja@0.5.10"], cwd=folder, check=True)
+    subprocess.run(["npm", "install", "--silent", "--no-save", "@huggingface/jinja@0.5.13"], cwd=folder, check=True)
     (folder / "planning.mjs").write_text(Path(__file__).with_suffix(".mjs").read_text())
     return json.loads(subprocess.check_output(["node", "planning.mjs"], cwd=folder, input=json.dumps(cases).encode()))
 

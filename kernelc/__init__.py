@@ -1,7 +1,5 @@
 """kernelc: an ahead-of-time compiler for WebGPU kernels."""
 
-from __future__ import annotations
-
 from .planning.errors import KernelcError, PlanError
 
 TYPE_CHECKING = False

@@ -4,28 +4,23 @@
 task a dead worker had. Here each worker has a pipe of its own and one item at a time.
 """
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from .garbage import collect_garbage_rarely
 from .planning.errors import KernelcError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_processes(
+def map_in_processes[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], count: int
 ) -> Iterator[tuple[Item, Result]]:
     """Results come as they are ready. `work` must pickle."""
@@ -49,7 +44,7 @@ def map_in_processes(
             item = busy.pop(pipe)
             try:
                 result, error = pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 raise KernelcError(f"the process working on {item} died; if memory ran out, try a lower `-j`") from None
             if error:
                 raise error
@@ -74,7 +69,7 @@ def _interrupts_held() -> Iterator[None]:
 
 
 @contextmanager
-def _worker(work: Callable[[Item], Result]) -> Iterator[Any]:
+def _worker[Item, Result](work: Callable[[Item], Result]) -> Iterator[Any]:
     from multiprocessing import get_context
 
     context = get_context("spawn")  # A process that has opened a GPU device cannot be forked.
@@ -90,7 +85,7 @@ def _worker(work: Callable[[Item], Result]) -> Iterator[Any]:
         ours.close()
 
 
-def _serve(work: Callable[[Item], Result], pipe: Any) -> None:
+def _serve[Item, Result](work: Callable[[Item], Result], pipe: Any) -> None:
     from traceback import format_exc
 
     collect_garbage_rarely()

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 BROWSER = Path(__file__).resolve().parent.parent / "kernelc" / "catalog" / "browser"
-ROLLUP, TERSER = "rollup@4.71.1", "terser@5.51.4"
+ROLLUP, TERSER = "rollup@5.2.1", "terser@5.51.4"
 INTERNAL_PROPERTIES = """
     Host Stored allowed bind checked computedIn dependents dtypeNode dtypes evaluate givenNode initial isFloat
     isInput isLeaf isOutput node operands operation pipeline planner ports readIndex readText shapeNode value what

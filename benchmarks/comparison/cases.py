@@ -73,11 +73,11 @@ class Case:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
-    def for_peer(self) -> "Case":
+    def for_peer(self) -> Case:
         """The same computation under the peer's own op, where it lacks the standard one."""
         return replace(self, **self.peer)
 
-    def for_reference(self) -> "Case":
+    def for_reference(self) -> Case:
         """In float32, and with BiasAdd, which ONNX Runtime lacks on the CPU, as the sum that it is."""
         op = "Sum" if self.op == "com.microsoft.BiasAdd" else self.op
         return replace(self, op=op, dtype="float32" if self.dtype == "float16" else self.dtype)

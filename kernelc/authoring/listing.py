@@ -1,7 +1,5 @@
 """What `kernelc list` shows of each op, and the docs' operator table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Starts an op as a copy of the small, working package in `scaffold/`."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

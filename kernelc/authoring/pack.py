@@ -6,8 +6,6 @@
 `extends`, `$for` and families are expanded, and includes are pasted in.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import posixpath

@@ -3,8 +3,6 @@
 As in published packages, outputs have no data; a runner takes expected values from its own reference.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from math import prod

@@ -73,7 +73,7 @@ def bench_case(library: Library, op: str, written: WrittenCase, every_variant: b
     for pinned in (request.variant, *others):
         try:
             call = library.prepare(op, inputs, case.attrs, case.args, case.outputs, pinned, case.tunables)
-        except (IneligibleError, MissingModuleError):
+        except IneligibleError, MissingModuleError:
             continue
         work, variant = work_of_case(signature, call, written), call.plan.variant
         ceilings = copy_rate(library.device), flop_rate(library.device, element) if work.flops else 0

@@ -1,7 +1,5 @@
 """`kernelc build`: compile each op that the cache lacks, and assemble the catalog's files."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Keeps each compiled op, with a digest of everything that it was made from."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys

@@ -1,7 +1,5 @@
 """What goes into compiling one op and what comes out. Light to import, for builds with nothing to compile."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple

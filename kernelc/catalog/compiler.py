@@ -1,7 +1,5 @@
 """Compiles one op, from its manifest to its files."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from pathlib import Path
 

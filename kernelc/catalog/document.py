@@ -1,7 +1,5 @@
 """A plan program as JSON, and back. `docs/catalog-format.md` describes the result."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count

@@ -1,7 +1,5 @@
 """The files of a catalog."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

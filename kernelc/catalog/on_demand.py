@@ -1,7 +1,5 @@
 """A catalog straight from manifests, which renders and validates each module when a request first needs it."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from collections.abc import Mapping, Sequence
@@ -112,7 +110,7 @@ class _GrowingPlanner:
                 return plan
         except IneligibleError:
             raise
-        except (PlanError, TypeError):
+        except PlanError, TypeError:
             pass  # The fault may be only a fallback's; the interpreter will say.
         with self._modules.lock:
             self._specialize(Request(inputs, attrs or {}, args or {}, outputs or {}, variant=variant), target)

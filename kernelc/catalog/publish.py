@@ -5,8 +5,6 @@ are then exchanged in one system call. A folder that cannot be exchanged (the wo
 point, any on Windows) is updated file by file, additions first and its two entry points last.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys
@@ -50,7 +48,7 @@ def _read(out: Path, name: str) -> bytes | None:
     try:
         with open(os.path.join(out, name), "rb", buffering=0) as file:
             return file.read()
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+    except FileNotFoundError, IsADirectoryError, NotADirectoryError:
         return None
 
 
@@ -102,7 +100,7 @@ def _swap_in(out: Path, changed: Mapping[str, bytes], kept: set[str], gone: set[
                 shutil.copymode(folder, copy)
             for name in kept:
                 os.link(os.path.join(out, name), os.path.join(staging, name), follow_symlinks=False)
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             return False
         _write_all(staging, changed)
         _prune(staging, gone)

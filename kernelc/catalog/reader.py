@@ -1,7 +1,5 @@
 """Opening what `kernelc build` wrote."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Iterator

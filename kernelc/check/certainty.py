@@ -3,8 +3,6 @@
 A manifest need not refuse every senseless request in its guards. A fault that takes such a request is a warning.
 """
 
-from __future__ import annotations
-
 from math import prod
 
 from ..expression.graph import Input, Node

@@ -1,7 +1,5 @@
 """How much of an op, and of its templates, the requests that were found reach."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -52,7 +50,7 @@ def _branches(subject: Subject) -> dict[BranchPlace, bool]:
                 if shader and (key := (step.program.number, shader.key(step.evaluate))) not in traced:
                     traced.add(key)
                     taken |= shader.template.trace(shader.scope(step.evaluate)).branches_taken
-        except (PlanError, CompileError):
+        except PlanError, CompileError:
             continue  # Other rules report it.
     return {
         BranchPlace(branch.span.source.name, branch.span.line, branch.span.column, branch.keyword): branch in taken

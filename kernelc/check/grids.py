@@ -4,8 +4,6 @@ A count past 65,535 is folded into rows. The formula and the shader each spell o
 row, and a difference between them shows only on tensors of tens of megabytes.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from math import prod
@@ -98,7 +96,7 @@ def _check_formula(subject: Subject, variant: VariantProgram, step: PassProgram,
 def _module(shader: PassShader, state: State) -> Module | None:
     try:
         return Module.of(shader.render(state))
-    except (CompileError, FormulaError):
+    except CompileError, FormulaError:
         return None  # Other rules report it.
 
 

@@ -1,7 +1,5 @@
 """Checks one manifest: loads it, searches for requests, and applies each rule."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Formulas that fail after their variant is chosen, when no other variant gets a chance."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A guard that must be a slip is an error. A variant that is merely dead harms nob
 it is a warning even when that is proved.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ..diagnostics import Code, Diagnostic, Severity

@@ -1,7 +1,5 @@
 """Validates every module of the generic variants, and those that the search reaches of the others."""
 
-from __future__ import annotations
-
 from ..catalog.compiler import add_declared
 from ..diagnostics import Code, Diagnostic, Report
 from ..shader.specializer import Specializer

@@ -1,7 +1,5 @@
 """`"$comment": "kernelc: allow CODE, CODE(name)"` silences warnings for one op, and keeps its manifest standard."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The op under examination, and how a rule reports on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 

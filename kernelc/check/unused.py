@@ -1,7 +1,5 @@
 """Derives, bindings and tunables that nothing reads."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 
@@ -90,5 +88,5 @@ def _texts(subject: Subject, shader: PassShader) -> Iterator[str]:
     for state, _ in subject.survey.found[shader.variant.id]:
         try:
             yield blank_comments(shader.render(state))
-        except (CompileError, FormulaError):
+        except CompileError, FormulaError:
             continue  # Other rules report it.

@@ -1,7 +1,5 @@
 """Vector bindings that do not fit their tensor: the array stops short of its end, or is longer than all of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 

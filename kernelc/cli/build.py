@@ -1,7 +1,5 @@
 """`kernelc build`."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """`kernelc check`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Options of the commands that run ops on a device."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce, wraps

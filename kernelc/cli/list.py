@@ -1,7 +1,5 @@
 """`kernelc list`."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What `--model` makes `build`, `explain` and `bench` do."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from importlib.util import find_spec

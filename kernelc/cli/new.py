@@ -1,7 +1,5 @@
 """`kernelc new`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from shlex import join
 

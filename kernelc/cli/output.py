@@ -1,7 +1,5 @@
 """Writing to the terminal: colour, diagnostics and progress."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """`kernelc pack`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

@@ -1,7 +1,5 @@
 """`kernelc test`."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from pathlib import Path

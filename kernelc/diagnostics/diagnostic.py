@@ -1,7 +1,5 @@
 """The one type for every fault, how a run collects them, and how one reads as text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -30,7 +30,7 @@ def require_inside(path: Path, root: Path, where: Span | None) -> None:
     """Refuse a path that leaves `root`, by `..` or through a symbolic link."""
     try:
         inside = path.resolve().is_relative_to(root.resolve())
-    except (OSError, RuntimeError, ValueError):
+    except OSError, RuntimeError, ValueError:
         inside = False
     if not inside:
         raise CompileError(Diagnostic(Code.OUTSIDE_ROOT, f"{path} is not a file inside {root}", where))

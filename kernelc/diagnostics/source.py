@@ -1,7 +1,5 @@
 """Source files and places in them."""
 
-from __future__ import annotations
-
 import os
 from bisect import bisect_right
 from functools import cached_property

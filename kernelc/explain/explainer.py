@@ -1,7 +1,5 @@
 """Explains requests to one op, from its manifest or from a built catalog."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """An explanation as JSON, and as text made from that."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +46,7 @@ def _plain(value: Value) -> Any:
     """JSON has no infinities and no undefined, so those are spelt out."""
     try:
         return json.loads(json.dumps(value, allow_nan=False))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return show(value)
 
 
@@ -123,4 +121,4 @@ def _pass_lines(step: Json) -> Iterator[str]:
 
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]

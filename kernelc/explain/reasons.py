@@ -1,7 +1,5 @@
 """Why a variant was passed over: the clause that failed, with its values, followed through derives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ The names are those of the JSON catalog. Functions keep the format's own names; 
 `.` a method and `is ` a test.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Only what is wrong for every request is an error. An operand that may be undefin
 through, because manifests rely on such values reaching derives that are then not used.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..diagnostics import Code, CompileError, Diagnostic, Report, Span

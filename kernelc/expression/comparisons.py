@@ -1,7 +1,5 @@
 """Finds comparisons that can never hold, and guards that can never be true."""
 
-from __future__ import annotations
-
 from ..diagnostics import Code, Report
 from ..planning.dtypes import WGSL_ELEMENTS
 from ..planning.operators import equal

@@ -1,7 +1,5 @@
 """The plain interpreter of a graph. `explain` uses it, and the generated planners are tested against it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..planning.errors import FormulaError

@@ -4,8 +4,6 @@ A node is simplified as it is made, so a graph never holds `1 + 1`, and speciali
 making the nodes again with an input replaced by a constant. No rule changes whether a node fails.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import product
 from math import prod

@@ -4,8 +4,6 @@ Ranges matter three times over: they show which values are few enough to enumera
 can be dropped, and where Python's own arithmetic gives the same result as doubles do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache, reduce
 from math import ceil, floor, inf, isinf, nan

@@ -4,8 +4,6 @@ Plan programs carry no labels. Where one matters, it is computed here as a formu
 nearly always folds to a constant.
 """
 
-from __future__ import annotations
-
 from .graph import Graph, Node
 from .syntax import Call, Filter, Literal, Operation
 from .typed import Typed

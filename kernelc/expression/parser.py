@@ -1,7 +1,5 @@
 """Parses a formula with the Lark grammar in `grammar/formula.lark`."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, lru_cache
 from typing import Any, cast

@@ -1,7 +1,5 @@
 """The syntax tree of a formula. `start` and `end` are offsets in the formula's text."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """The typed tree of a formula, and the scope that its names are looked up in."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What is known of a value before any request: its possible kinds, its range, and its values if they are few."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from math import copysign, inf, prod
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Each value has a size limit of its own. This bounds the work on all of one op's values together."""
 
-from __future__ import annotations
-
 from ..limits import MAX_FORMULA_WORK
 from ..planning.errors import LimitError
 from ..planning.values import Value

@@ -1,7 +1,5 @@
 """A pass's bindings, with the format's defaults filled in."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

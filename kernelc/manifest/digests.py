@@ -1,7 +1,5 @@
 """Verifies the digests in a package's `metadata.json`."""
 
-from __future__ import annotations
-
 import hashlib
 from base64 import b64encode
 from io import BufferedIOBase

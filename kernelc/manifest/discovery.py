@@ -1,7 +1,5 @@
 """Finding manifests, and the templates and data files that go with one."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -63,7 +61,7 @@ def _fragment(path: Path, _version: int) -> dict[str, Any] | None:
 def _parse(path: Path) -> object:
     try:
         return json.loads(read_source(path).text)
-    except (CompileError, ValueError, RecursionError):
+    except CompileError, ValueError, RecursionError:
         return None
 
 

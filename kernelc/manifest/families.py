@@ -1,7 +1,5 @@
 """The format's families: one variant for each case and template."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import product
 

@@ -1,7 +1,5 @@
 """Typed reading of JSON. A fault is reported and a harmless default given back, so one run finds them all."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """`extends`, our extension by which a manifest, a variant or a pass builds on fragments."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

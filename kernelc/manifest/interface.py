@@ -1,7 +1,5 @@
 """What a manifest declares about its requests: ports, args, attributes and type constraints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..diagnostics import Code

@@ -1,7 +1,5 @@
 """Loads one manifest, reporting every fault in its structure."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from pathlib import Path

@@ -1,7 +1,5 @@
 """JSON whose every value and key keeps its place in the file."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A loaded manifest. Defaults are filled in, families are expanded, and formulas are still text."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple

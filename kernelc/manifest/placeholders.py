@@ -1,7 +1,5 @@
 """Filling in `{name}` placeholders, for families and for `$for`, within a budget."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import NoReturn

@@ -4,8 +4,6 @@
 {"$join": "*", "$for p in [a, b]": "ranks.{p}"}        ->   "(ranks.a) * (ranks.b)"
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

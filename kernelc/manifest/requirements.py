@@ -1,7 +1,5 @@
 """What a variant requires of the device."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

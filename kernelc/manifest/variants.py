@@ -1,7 +1,5 @@
 """Variants, their passes and their repeat groups."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Mapping

@@ -18,12 +18,12 @@ class Tensor:
     shape: Shape
     narrowing: str | None = None
     constant: Array | None = None
-    base: "Tensor | None" = None
+    base: Tensor | None = None
     """For a view, the tensor that owns the memory."""
     offset: int = 0
 
     @property
-    def owner(self) -> "Tensor":
+    def owner(self) -> Tensor:
         return self.base or self
 
     @property

@@ -1,7 +1,5 @@
 """A set of ops that can plan requests. Each op's planner is loaded when it is first asked for."""
 
-from __future__ import annotations
-
 from .errors import IneligibleError, MissingModuleError, PlanError
 from .signature import Signature, suggestion
 from .targets import Target, default_target, target_for_device

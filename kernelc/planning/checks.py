@@ -4,8 +4,6 @@ Each check returns its value, so a plan program uses them as ordinary operations
 compiler drops those that types already prove.
 """
 
-from __future__ import annotations
-
 from math import inf, isfinite, prod
 
 from .errors import FormulaError

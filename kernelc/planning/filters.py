@@ -1,7 +1,5 @@
 """The filters and tests that a manifest's formulas may use."""
 
-from __future__ import annotations
-
 from .errors import FormulaError, LimitError
 from .operators import round_down
 from .values import UNDEFINED, Value, check_size, is_nullish, is_number, is_whole, kind_of, narrow, to_text, truthy

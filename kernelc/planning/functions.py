@@ -1,7 +1,5 @@
 """The format's numeric and general functions. Those on shapes are in `shapes`."""
 
-from __future__ import annotations
-
 import math
 
 from .dtypes import ELEMENT_BYTES, GPU_BYTES, ONNX_CODES

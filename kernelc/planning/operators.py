@@ -1,7 +1,5 @@
 """The operators of the formula language, on any operands."""
 
-from __future__ import annotations
-
 import math
 
 from .errors import FormulaError
@@ -59,7 +57,7 @@ def raised(base: float, exponent: float) -> float:
         return math.nan
     try:
         return narrow(math.pow(base, exponent))
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         if base < 0 and not exponent.is_integer():
             return math.nan
         return math.copysign(math.inf, base) if exponent % 2 == 1 else math.inf

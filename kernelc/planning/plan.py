@@ -3,8 +3,6 @@
 Plans and passes are tuples with named items, because nothing else is as quick to build.
 """
 
-from __future__ import annotations
-
 from .values import Value
 
 TYPE_CHECKING = False

@@ -1,7 +1,5 @@
 """The format's functions on shapes and axes."""
 
-from __future__ import annotations
-
 from math import nan
 
 from .errors import FormulaError
@@ -172,7 +170,7 @@ def broadcastable(a: Value, b: Value) -> bool:
 
 
 def same_shape(a: Value, b: Value) -> bool:
-    return len(_list(a)) == len(_list(b)) and all(map(identical, a, b))
+    return len(_list(a)) == len(_list(b)) and all(map(identical, a, b, strict=True))
 
 
 def _find_axis(axes: Value, axis: Value, rank: Value) -> int:

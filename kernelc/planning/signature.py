@@ -1,7 +1,5 @@
 """An op's ports, attributes and args, and the checks that a request must pass before any formula runs."""
 
-from __future__ import annotations
-
 from itertools import islice
 from struct import pack
 

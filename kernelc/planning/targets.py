@@ -1,7 +1,5 @@
 """Targets: the devices that a catalog is built for, and how a real device maps to one."""
 
-from __future__ import annotations
-
 from .errors import PlanError
 from .values import Value
 

@@ -4,8 +4,6 @@ A value is a number, `bool`, `str`, `tuple` (a list), `Record`, `None` or `UNDEF
 means an IEEE double: an `int` is just a whole one held in the form that Python is quickest with.
 """
 
-from __future__ import annotations
-
 from math import copysign, inf, nan
 
 from .errors import FormulaError, LimitError
@@ -13,9 +11,9 @@ from .errors import FormulaError, LimitError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any, TypeAlias
+    from typing import Any
 
-    Value: TypeAlias = Any
+    type Value = Any
 else:
     Value = object
 
@@ -183,7 +181,7 @@ def to_number(value: Value) -> float:
         return nan
     try:
         return float(int(text, 0) if text[:2].lower() in ("0x", "0o", "0b") else text or 0)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return nan
 
 

@@ -1,12 +1,7 @@
 """A cache whose hits cost one dictionary lookup."""
 
-from typing import TypeVar
 
-Key = TypeVar("Key")
-Value = TypeVar("Value")
-
-
-class BoundedCache(dict[Key, Value]):
+class BoundedCache[Key, Value](dict[Key, Value]):
     """Starts afresh when full, which needs neither a lock nor any bookkeeping on a hit."""
 
     def __init__(self, capacity: int = 8192) -> None:

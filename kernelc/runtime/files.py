@@ -42,7 +42,7 @@ def _load(path: str, port: str) -> dict[str, Array]:
             return {port: loaded[port]} if port else dict(loaded)
     except KeyError:
         raise KernelcError(f"{path} has no array called `{port}`") from None
-    except (ValueError, EOFError, MemoryError, BadZipFile, DecompressionError, TokenError):
+    except ValueError, EOFError, MemoryError, BadZipFile, DecompressionError, TokenError:
         raise KernelcError(f"{path} is not a readable .npy or .npz file of numbers") from None
 
 

@@ -1,7 +1,5 @@
 """A catalog's ops, run on a device."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property, partial
@@ -180,7 +178,7 @@ class Library:
             scalars = pickle.dumps((attrs, args, tunables)) if attrs or args or tunables else None
             key: object = (op, variant, scalars, _input_key(inputs), _output_key(outputs) if outputs else None)
             kernel = self._kernels.get(key)
-        except (AttributeError, TypeError, ValueError, pickle.PicklingError):
+        except AttributeError, TypeError, ValueError, pickle.PicklingError:
             # Planning says what is wrong with such a request, if anything is.
             key = kernel = None
         if kernel is None:

@@ -1,7 +1,5 @@
 """Device memory: ranges of buffers, and the pools that they come from."""
 
-from __future__ import annotations
-
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable

@@ -110,7 +110,7 @@ class Model:
         self._lock = threading.RLock()
 
     @classmethod
-    def open(cls, folder: str | PathLike[str], device: Device | None = None) -> "Model":
+    def open(cls, folder: str | PathLike[str], device: Device | None = None) -> Model:
         path = Path(folder, SCHEDULE_FILE)
         with _reporting_damage(path):
             document = json.loads(path.read_bytes())

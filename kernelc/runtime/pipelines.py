@@ -1,7 +1,5 @@
 """Compiles each distinct shader once, several at a time."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The device's one line of work: batches launches into few submissions, and moves bytes in order with them."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Work that is bound once and run any number of times."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 

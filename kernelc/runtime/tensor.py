@@ -1,7 +1,5 @@
 """Tensors that stay on the device."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import prod
 from operator import index

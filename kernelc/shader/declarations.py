@@ -1,7 +1,5 @@
 """`env.wgsl.resourceDeclarations`: a pass's uniform structs and bindings, exactly as the reference spells them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import count, islice
 from typing import Any

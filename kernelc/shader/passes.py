@@ -1,7 +1,5 @@
 """A pass's shader: what its template reads, and its text for given values of that."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 
 from ..diagnostics import Diagnostic, Span

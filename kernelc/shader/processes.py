@@ -1,18 +1,16 @@
 """Work spread over processes, each with a validator of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
-from ..workers import Item, Result, map_in_processes
+from ..workers import map_in_processes
 from .validation import Validator
 
 _ITEMS_WORTH_A_PROCESS = 3
 _validator_of_worker = cache(Validator)
 
 
-def map_with_validator(
+def map_with_validator[Item, Result](
     work: Callable[[Item, Validator], Result], items: Sequence[Item], validators: Sequence[str], jobs: int
 ) -> Iterator[tuple[Item, Result]]:
     """Results come as they are ready. `work` must pickle."""
@@ -24,5 +22,7 @@ def map_with_validator(
         yield from ((item, work(item, validator)) for item in items)
 
 
-def _in_worker(work: Callable[[Item, Validator], Result], validators: tuple[str, ...], item: Item) -> Result:
+def _in_worker[Item, Result](
+    work: Callable[[Item, Validator], Result], validators: tuple[str, ...], item: Item
+) -> Result:
     return work(item, _validator_of_worker(validators))

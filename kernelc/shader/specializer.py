@@ -1,7 +1,5 @@
 """Renders and validates an op's modules: all of a generic variant's, and those that declared requests need."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 

@@ -5,8 +5,6 @@ few leads to its *axes*: here `T`. They are the module's key, so planning comput
 and enumerating them keeps related values related. A read with no few-valued axes is *open*.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple

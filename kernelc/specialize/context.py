@@ -1,7 +1,5 @@
 """What the parts of lowering share: checking formulas and defining derives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from itertools import count
 

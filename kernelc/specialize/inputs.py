@@ -1,7 +1,5 @@
 """The inputs of a plan program, typed by what the op's signature guarantees of a valid request."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

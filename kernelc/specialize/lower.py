@@ -1,7 +1,5 @@
 """Lowers a manifest to its plan program, checking every formula on the way."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 

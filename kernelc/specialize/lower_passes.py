@@ -1,7 +1,5 @@
 """Lowers what happens once a variant is chosen: its scratch buffers, repeat groups and passes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -4,8 +4,6 @@
 lead back to the manifest, and are None in a program that was read from a catalog.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Requests, as JSON and as command-line options."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from pathlib import Path

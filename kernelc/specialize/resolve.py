@@ -1,7 +1,5 @@
 """Runs a plan program on one request with the plain interpreter, keeping what `explain` and `check` need."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from struct import pack
 from typing import NamedTuple

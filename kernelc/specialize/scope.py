@@ -1,7 +1,5 @@
 """An op's signature, and the scope that its formulas start from."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Requests as they are typed: shapes in port order or by name, with dtypes and attributes that may be left open."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,7 +43,7 @@ def parse_value(text: str) -> Value:
     if text.startswith(("[", "{", '"')):
         try:
             return json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise ValueError(f"`{text[:80]}` is not valid JSON") from None
     items = [item.strip() for item in text.removesuffix(",").split(",")]
     return list(map(parse_value, items)) if all(map(_NUMBER.fullmatch, items)) else text

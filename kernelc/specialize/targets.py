@@ -1,7 +1,5 @@
 """Targets as users name and describe them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from pathlib import Path

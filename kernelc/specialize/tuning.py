@@ -1,7 +1,5 @@
 """The tuning file: for each measured request, the variant and tunables that were fastest."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path

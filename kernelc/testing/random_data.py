@@ -180,6 +180,6 @@ def random_inputs(
         draw = _Draw(rng, np.dtype(dtype), tuple(shape), shapes, {**signature.defaults, **attrs})
         try:
             arrays[name] = np.asarray((rule or (_any_bits if port.packed else _ordinary))(draw)).astype(dtype)
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise NotRunError(f"no values of `{name}` are valid for these shapes and attributes") from None
     return arrays

@@ -60,7 +60,7 @@ def run_variants(library: Library, case: Case) -> Iterator[VariantRun]:
                     continue
                 done.add(work)
                 seen = observe(library.device, signature, plan, case.inputs)
-            except (IneligibleError, MissingModuleError):
+            except IneligibleError, MissingModuleError:
                 continue
             except KernelcError as error:
                 seen = Observation(faults=[str(error)])

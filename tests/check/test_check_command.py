@@ -184,7 +184,7 @@ def test_strict_fails_on_warnings(tmp_path):
 )
 def test_a_comment_silences_warnings(tmp_path, comment, left):
     messages = [found["message"] for found in diagnostics(write_package(tmp_path, [SPARE, commented(comment)]))]
-    assert len(messages) == len(left) and all(map(str.__contains__, messages, left))
+    assert len(messages) == len(left) and all(map(str.__contains__, messages, left, strict=True))
 
 
 def test_a_comment_cannot_silence_an_error(tmp_path):

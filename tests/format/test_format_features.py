@@ -55,7 +55,7 @@ def parts_like(expected, found):
         parts = {key: parts_like(value, found.get(key)) for key, value in expected.items()}
         return parts | {"wgsl": expected["wgsl"]} if "wgsl" in expected and expected["wgsl"] in found["wgsl"] else parts
     if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
-        return list(map(parts_like, expected, found))
+        return list(map(parts_like, expected, found, strict=True))
     return found
 
 

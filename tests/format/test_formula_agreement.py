@@ -57,7 +57,7 @@ def random_program(folder, rng):
 def summary(make_plan):
     try:
         plan = make_plan()
-    except (PlanError, TypeError):  # A catalog turns the TypeError of a generated planner into a PlanError.
+    except PlanError, TypeError:  # A catalog turns the TypeError of a generated planner into a PlanError.
         return None
     (only,) = plan.passes
     return plan.variant, only.dispatch, only.uniforms, only.module
@@ -105,7 +105,7 @@ def test_a_manifest_agrees_with_a_template(tmp_path, seed, rounds=30):
             for evaluate in evaluators:
                 try:
                     expected = as_json.render({"value": evaluate(formula.node)})
-                except (FormulaError, PlanError):
+                except FormulaError, PlanError:
                     continue
                 try:
                     found = template.render({name: evaluate(node) for name, node in scope.names.items()})

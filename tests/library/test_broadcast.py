@@ -172,13 +172,13 @@ def test_integer_powers_truncate():
 @pytest.mark.parametrize("dtype", [*NUMBERS, "bool", "int64"])
 @pytest.mark.parametrize("shapes", [[(3, 8)] * 3, [(2, 4), (1,), (2, 4)], [(3, 1, 1), (5, 1), (7,)]])
 def test_where_broadcasts_all_three(shapes, dtype):
-    condition, a, b = map(random_values, ["bool", dtype, dtype], shapes, range(3))
+    condition, a, b = map(random_values, ["bool", dtype, dtype], shapes, range(3), strict=True)
     check_variants("Where", {"condition": condition, "a": a, "b": b}, np.where(condition, a, b), **EXACT)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 def test_where_covers_a_large_odd_count(dtype):
-    condition, a, b = map(random_values, ["bool", dtype, dtype], [(2049, 1), (2049, 1025), ()])
+    condition, a, b = map(random_values, ["bool", dtype, dtype], [(2049, 1), (2049, 1025), ()], strict=True)
     check_variants("Where", {"condition": condition, "a": a, "b": b}, np.where(condition, a, b), **EXACT)
 
 
@@ -206,7 +206,7 @@ def test_float16_mean_does_not_overflow(arity):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("shape", [(2, 5, 320), (3, 7, 33), (2, 2, 1), (2, 0, 4)])
 def test_biased_ops(shape, dtype):
-    x, skip, bias = map(random_values, [dtype] * 3, [shape, shape, shape[-1:]], range(3))
+    x, skip, bias = map(random_values, [dtype] * 3, [shape, shape, shape[-1:]], range(3), strict=True)
 
     def gelu(x):
         return x * np.vectorize(math.erfc, otypes=[float])(-x / math.sqrt(2)) / 2

@@ -20,7 +20,7 @@ def convolve(op, inputs, attrs):
 
     def window(tap, counts):
         starts = tap * dilations
-        return (..., *map(slice, starts, starts + (counts - 1) * strides + 1, strides))
+        return (..., *map(slice, starts, starts + (counts - 1) * strides + 1, strides, strict=True))
 
     if op == "Conv":
         x = np.pad(x, [(0, 0)] * 3 + list(zip(before, after, strict=True)))
@@ -32,7 +32,7 @@ def convolve(op, inputs, attrs):
         y = np.zeros((len(x), groups, w.shape[2], *whole))
         for tap in np.ndindex(w.shape[3:]):
             y[window(tap, sizes)] += np.einsum("ngc...,gcm->ngm...", x, w[..., *tap])
-        y = y[..., *map(slice, before, whole - after)]
+        y = y[..., *map(slice, before, whole - after, strict=True)]
     y = y.reshape(len(y), -1, *y.shape[3:]) + np.reshape(wide.get("bias", 0), (-1, *[1] * rank))
     return ACTIVATIONS[attrs.get("activation", "none")](y + wide.get("residual", 0))
 

@@ -89,7 +89,7 @@ def test_random_slices():
         steps = rng.choice([1, 1, 1, 2, 3, -1, -2], len(axes)).tolist()
         starts = [int(rng.choice([0, 1, 2, 4, -(2**63)] if step > 0 else [-1, 3, 2**63 - 1])) for step in steps]
         ends = [int(rng.choice([-1, 4, 12, 2**63 - 1] if step > 0 else [0, 1, -(2**63)])) for step in steps]
-        ranges = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
+        ranges = dict(zip(axes, map(slice, starts, ends, steps, strict=True), strict=True))
         expected = data[tuple(ranges.get(axis, slice(None)) for axis in range(data.ndim))]
         axes = [axis - data.ndim * (trial % 2) for axis in axes]
         check_exact("Slice", data, expected, starts=starts, ends=ends, axes=axes, steps=steps)
@@ -121,7 +121,7 @@ def test_random_padding_and_cropping(mode):
     for trial in range(30):
         data = sample(tuple(rng.choice([3, 5, 8], 1 + trial % 4)), WIDTHS[trial % 3])
         pads = rng.choice([0, 0, 0, -1, 1, 2, 4, 8], (2, data.ndim))
-        cropped = data[tuple(map(slice, -pads[0].clip(max=0), data.shape + pads[1].clip(max=0)))]
+        cropped = data[tuple(map(slice, -pads[0].clip(max=0), data.shape + pads[1].clip(max=0), strict=True))]
         check_exact("Pad", data, np.pad(cropped, pads.clip(min=0).T, mode), pads=pads.ravel().tolist(), mode=mode)
 
 

@@ -127,6 +127,12 @@ def test_tune_refuses_bad_input(cli, package):
         assert (package.parent / "tuning.json").read_text() == text
 
 
+@pytest.mark.parametrize("command", ["explain", "bench", "run"])
+def test_a_misspelt_tunable_is_refused(cli, package, command):
+    result = cli(command, "Neg", "--shape", "8", "--tunable", "RUNS=2")
+    assert (result.exit_code, "did you mean `RUN`" in result.stderr) == (1, True)
+
+
 def test_a_large_space_is_sampled_the_same_way_each_time():
     space = {name: range(10) for name in "ABCDEFGHIJKLMNOPQRSTUVWXYZ"}
     assert len(points := list(tune.settings(space, 20))) == 21

@@ -4,7 +4,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 # Without it, Node and bundlers take kernelc.js for whatever kind of module the project around it uses.
-_PACKAGE = '{"type": "module", "main": "kernelc.js", "types": "kernelc.d.ts"}\n'
+_PACKAGE = '{"type": "module", "main": "kernelc.js", "types": "kernelc.d.ts", "engines": {"node": ">=26"}}\n'
 
 
 def browser_files() -> dict[str, bytes]:

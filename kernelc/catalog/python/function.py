@@ -4,8 +4,6 @@ A derive, or a node that is used twice, gets a variable. Where its evaluation is
 statement; inside a short circuit it is `:=`, and holds only as far as the short circuit guarantees.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager

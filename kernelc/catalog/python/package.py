@@ -1,7 +1,5 @@
 """The parts of `kernel_catalog` beside its planners."""
 
-from __future__ import annotations
-
 import marshal
 import sys
 from collections.abc import Iterable, Sequence

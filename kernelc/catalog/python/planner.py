@@ -1,7 +1,5 @@
 """One op's Python module: a `plan` function that picks a variant, and a function for each variant."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 

@@ -3,8 +3,6 @@
 The usual request is checked in line. Anything else, wrong or merely unusual, goes to `Signature.bind_tensors`.
 """
 
-from __future__ import annotations
-
 from ...expression.graph import Node
 from ...planning.checks import plain_size
 from ...specialize.inputs import Inputs

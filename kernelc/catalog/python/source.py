@@ -3,8 +3,6 @@
 A manifest's text gets into the code only as a quoted literal, or reduced to an identifier by `Names`.
 """
 
-from __future__ import annotations
-
 import builtins
 import keyword
 import math

@@ -4,8 +4,6 @@ Anything without a spelling calls the builtin's function. None and UNDEFINED nee
 an operator: Python raises TypeError on them, which is how a formula fails.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple

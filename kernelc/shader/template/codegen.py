@@ -8,8 +8,6 @@
 A template's names and strings reach the generated Python only through `repr`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

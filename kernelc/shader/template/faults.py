@@ -1,7 +1,5 @@
 """How compiling or rendering fails, and the budget that makes a hostile template fail early."""
 
-from __future__ import annotations
-
 from contextvars import ContextVar
 
 from ...diagnostics import Code

@@ -1,7 +1,5 @@
 """Filters, tests and global functions. A filter that is written with parentheses has them in its name."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from difflib import get_close_matches

@@ -1,7 +1,5 @@
 """Finding templates and pasting in their includes."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """The methods of strings and objects. Several are filters too."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from functools import partial

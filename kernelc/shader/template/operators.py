@@ -1,7 +1,5 @@
 """The formula language's operators, with the integer and float labels that templates keep."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from math import isfinite

@@ -3,8 +3,6 @@
 A program knows nothing of files: it reports places as positions in its text.
 """
 
-from __future__ import annotations
-
 import re
 import traceback
 from bisect import bisect_right
@@ -118,7 +116,7 @@ class Program:
         try:
             generator.visit(self.syntax.tree)
             code = compile(cast(StringIO, generator.stream).getvalue(), "<template>", "exec")
-        except (RecursionError, SyntaxError, MemoryError):  # the ways in which Python says "too deep"
+        except RecursionError, SyntaxError, MemoryError:  # the ways in which Python says "too deep"
             raise LimitFault(TOO_DEEP) from None
         module = _GENERATED_CODE_GLOBALS | {"debug_info": generator.debug_info}
         exec(code, module)

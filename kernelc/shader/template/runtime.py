@@ -5,8 +5,6 @@ it starts from, which is the reference's rule: a `set` carries into later iterat
 loop, and a macro sees the names of its caller.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from ...limits import MAX_TEMPLATE_NESTING

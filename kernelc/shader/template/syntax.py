@@ -49,7 +49,7 @@ def parse(environment: Environment, text: str) -> Syntax:
     starts = (token.lineno for token in tokens if token.type.endswith("_begin"))
     ends = (token.lineno + len(token.value) for token in tokens if token.type.endswith("_end"))
     names = frozenset(token.value for token in tokens if token.type == "name")
-    return Syntax(tree, names, list(map(range, starts, ends)), parser.weights, parser.arms)
+    return Syntax(tree, names, list(map(range, starts, ends, strict=True)), parser.weights, parser.arms)
 
 
 def _tokenize(environment: Environment, text: str) -> Iterator[Token]:

@@ -1,7 +1,5 @@
 """A loaded template: a program, and the files that its positions point into."""
 
-from __future__ import annotations
-
 import hashlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -4,8 +4,6 @@ The filters that real templates apply to blocks (`indent`, `trim`) change only w
 text keeps one position for each of its *visible* characters, and those survive such filters.
 """
 
-from __future__ import annotations
-
 from array import array
 from contextvars import ContextVar
 

@@ -4,8 +4,6 @@ In a template a number is labelled integer or float, and the label shows: `8 / 2
 The label is the Python type: `int` and `WideInteger` are integers, and other floats are floats.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable
 from math import copysign, isfinite, nan

@@ -82,7 +82,8 @@ class _Library(Structure):
 
 def load_alias_library(soname: str, symbol: str, address: int) -> ctypes.CDLL:
     """Make `dlsym(dlopen(soname), symbol)` give `address` from now on."""
-    descriptor = os.memfd_create(soname)
+    # From libc, since conda's Pythons are built without `os.memfd_create`.
+    descriptor = ctypes.CDLL(None).memfd_create(soname.encode(), 0)
     os.write(descriptor, bytes(_image(soname, symbol, address)))
     return ctypes.CDLL(f"/proc/self/fd/{descriptor}")
 

@@ -72,7 +72,7 @@ class Module:
         self._layouts: dict[str, Layout | None] = {}
 
     @classmethod
-    def of(cls, wgsl: str) -> "Module":
+    def of(cls, wgsl: str) -> Module:
         return cls(blank_comments(wgsl))
 
     @functools.cached_property

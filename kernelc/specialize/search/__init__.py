@@ -8,8 +8,6 @@ survey      the goals: every variant, dtype, rank, remainder and module
 devices     targets that flip a manifest's tests of the device
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from math import prod
 
@@ -85,7 +83,7 @@ def _elements(survey: Survey, state: State) -> int:
 def request_for_module(survey: Survey, variant: VariantProgram, axes: Axes, point: Point) -> Reached | None:
     """The smallest request found whose plan needs the module at `point`."""
     on_target = survey.apply("in", survey.space.node(TARGET), tuple(target.name for target in point.targets))
-    wish = survey.apply("holds", on_target, *map(survey.equals, axes.nodes, point.values))
+    wish = survey.apply("holds", on_target, *map(survey.equals, axes.nodes, point.values, strict=True))
 
     def needs_module(state: State) -> bool:
         try:

@@ -1,7 +1,5 @@
 """Made-up devices on which a manifest's tests of `device` come out the other way."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

@@ -5,8 +5,6 @@ operand's position and its new value. It need not be exact: a step in the right 
 since the search comes back until the goal holds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from math import ceil, floor, gcd, prod
 from random import Random

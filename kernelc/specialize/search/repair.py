@@ -4,8 +4,6 @@ This is propagation-based local search: the wish is handed down the graph, each 
 the present values of its other operands, until it reaches a variable of the request.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import product
 from random import Random
@@ -139,7 +137,7 @@ class Repair:
                 return
         try:
             inverted = list(self._inverted(node, FAILED if present is FAILED else wanted, present, values))
-        except (ArithmeticError, TypeError, ValueError):
+        except ArithmeticError, TypeError, ValueError:
             inverted = []  # A faulty manifest can put any value anywhere, and inverses expect sensible ones.
         for position, value in self._shuffled(inverted):
             yield from self.moves(node.operands[position], value)
@@ -192,7 +190,7 @@ class Repair:
                     continue
                 try:
                     result = function(*values[:position], candidate, *values[position + 1 :])
-                except (TypeError, LimitError):
+                except TypeError, LimitError:
                     continue
                 if present is FAILED or _is_nearer(result, present, wanted):
                     yield position, candidate

@@ -1,7 +1,5 @@
 """Searches for requests under which given nodes are true, and makes them small."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice

@@ -1,7 +1,5 @@
 """The requests that the search moves among: their variables, and the values that each may take."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import prod
 from random import Random

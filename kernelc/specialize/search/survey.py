@@ -1,7 +1,5 @@
 """Finds requests that reach each variant of an op, and many different ones for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import permutations
 from typing import NamedTuple
@@ -190,7 +188,7 @@ class Survey(Search):
                 yield self.apply("and", self.apply(">=", long, _SEVERAL_WORKGROUPS), self.apply(">", short, 1))
             yield self.equals(shape, _EVERY_AXIS)
         for patterns in permutations((_EVEN_AXES, _ODD_AXES)) if len(required) > 1 else ():
-            yield self.apply("and", *map(self.equals, map(self.shape, required), patterns))
+            yield self.apply("and", *map(self.equals, map(self.shape, required), patterns, strict=False))
         for output in [*signature.outputs][:1]:
             yield from (self.equals(self.elements(output), size) for size in _JUST_PAST_WORKGROUPS)
 
