@@ -52,14 +52,13 @@ def read_module(module):
 def with_bytecode(name: str, source: bytes) -> dict[str, bytes]:
     """A file of the package and its .pyc, so that the first import is quick even where Python may not write one.
 
-    The .pyc is checked against the source's hash rather than its time (PEP 552). Version 2 of `marshal`
-    has no back-references, whose placement would vary from run to run.
+    The .pyc is checked against the source's hash rather than its time (PEP 552), so builds are reproducible.
     """
     code = compile(source, f"{PACKAGE}/{name}", "exec", dont_inherit=True, optimize=0)
     header = MAGIC_NUMBER + (0b11).to_bytes(4, "little") + source_hash(source)
     path = PurePosixPath(PACKAGE, name)
     cached = path.parent / "__pycache__" / f"{path.stem}.{sys.implementation.cache_tag}.pyc"
-    return {str(path): source, str(cached): header + marshal.dumps(code, 2)}
+    return {str(path): source, str(cached): header + marshal.dumps(code)}
 
 
 def package_files(ops: Iterable[str], targets: Sequence[Target], validators: dict[str, str]) -> dict[str, bytes]:
