@@ -1,6 +1,6 @@
 """How long a plan takes, beside interpreters of the same formulas.
 
-    python benchmarks/planning.py [MANIFESTS] [--op NAME]... [--build-shapes]
+    python benchmarks/planning.py [MANIFESTS] [--op NAME]... [--build-shapes] [--jinja RELEASE]
 
 Each request has shapes that no earlier one had, and nothing keeps results. The baselines evaluate the
 formulas that the format makes any engine evaluate (output shapes, derives, guards up to the winner, and
@@ -151,8 +151,8 @@ def first_plan_milliseconds(folder, op, request):
     return median(float(subprocess.check_output(run, cwd=folder)) for _ in range(ROUNDS))
 
 
-def time_javascript(folder, cases):
-    subprocess.run(["npm", "install", "--silent", "--no-save", "@huggingface/jinja@0.5.13"], cwd=folder, check=True)
+def time_javascript(folder, cases, release):
+    subprocess.run(["npm", "install", "--silent", "--no-save", f"@huggingface/jinja@{release}"], cwd=folder, check=True)
     (folder / "planning.mjs").write_text(Path(__file__).with_suffix(".mjs").read_text())
     return json.loads(subprocess.check_output(["node", "planning.mjs"], cwd=folder, input=json.dumps(cases).encode()))
 
@@ -162,6 +162,7 @@ def main():
     parser.add_argument("manifests", nargs="?", default=MANIFESTS)
     parser.add_argument("--op", action="append")
     parser.add_argument("--build-shapes", action="store_true", help="for variants that are specialized to shapes")
+    parser.add_argument("--jinja", default="0.5.13", help="the release of @huggingface/jinja to compare with")
     options = parser.parse_args()
     cases = [case for case in CASES if case[0] in (options.op or [case[0]])]
     target, rows, exported = parse_target("shader-f16"), [], []
@@ -187,7 +188,9 @@ def main():
             times = best_microseconds(with_catalog(plan, op, some), with_jinja2(work))
             rows.append([f"{op} {label}", len(work[0]), first, *times])
             exported.append({"op": op, "requests": [request.as_json() for request in some], "work": work})
-        rows = [[*row, *times] for row, times in zip(rows, time_javascript(folder, exported), strict=True)]
+        rows = [
+            [*row, *times] for row, times in zip(rows, time_javascript(folder, exported, options.jinja), strict=True)
+        ]
     print("| request | formulas | import and first plan, ms | Python, us | jinja2, us | ratio ", end="")
     print("| browser module, us | @huggingface/jinja, us | ratio |\n|" + "---|" * 9)
     for name, count, first, python, jinja2, ours, theirs in rows:

@@ -229,6 +229,8 @@ class Graph:
             op, operands = "has", operands[::-1]
         if op == "pick":
             return self._simplify_pick(*operands)
+        if op == "[]" and operands[0].type.only(LIST) and operands[1] is self.const("length"):
+            return self.apply("|length", operands[0])
         if op not in ("[]", "has", "dim") or operands[0].fails or not operands[1].is_constant:
             return None
         container, key = operands[0], operands[1].value

@@ -62,8 +62,11 @@ def log2ceil(x: Value) -> float:
 
 
 def pow2ceil(x: Value) -> float:
-    if (x.__class__ is int or (x.__class__ is float and x.is_integer())) and 0 < x < 2**40:
-        return 1 << int(x - 1).bit_length()
+    if x.__class__ is int and 0 < x < 2**40:
+        return 1 << (x - 1).bit_length()
+    # Just above a power of two the format's `log2` rounds down to it, so those take the long way.
+    if x.__class__ is float and 0 < x < 2**32 and not 0 < x % 1 < 0.001:
+        return 1 << (math.ceil(x) - 1).bit_length()
     return raised(2.0, float(log2ceil(x)))
 
 
@@ -90,10 +93,14 @@ def pick(pairs: Value, fallback: Value = None) -> Value:
 
 def is_unique_int_list(items: Value, low: Value, high: Value, modulus: Value = None) -> bool:
     modulus = 0 if is_nullish(modulus) else modulus
-    if not (isinstance(items, tuple) and all(map(is_whole, (*items, low, high, modulus)))):
+    if not (isinstance(items, tuple) and is_whole(low) and is_whole(high) and is_whole(modulus)):
         return False
-    distinct = {item % modulus if modulus > 0 else item for item in items}
-    return len(distinct) == len(items) and all(low <= item < high for item in items)
+    distinct = set()
+    for item in items:
+        if not ((item.__class__ is int or is_whole(item)) and low <= item < high):
+            return False
+        distinct.add(item % modulus if modulus > 0 else item)
+    return len(distinct) == len(items)
 
 
 def dtype_bytes(dtype: Value) -> int:

@@ -139,13 +139,13 @@ def concat(left: Value, right: Value) -> str:
 
 
 def less(left: Value, right: Value) -> bool:
-    if left.__class__ is not int or right.__class__ is not int:
+    if left.__class__ not in _PLAIN or right.__class__ not in _PLAIN:
         left, right = _doubles("<", left, right)
     return bool(left < right)
 
 
 def at_most(left: Value, right: Value) -> bool:
-    if left.__class__ is not int or right.__class__ is not int:
+    if left.__class__ not in _PLAIN or right.__class__ not in _PLAIN:
         left, right = _doubles("<=", left, right)
     return bool(left <= right)
 
@@ -184,8 +184,11 @@ def equal(left: Value, right: Value) -> bool:
 def contains(item: Value, container: Value) -> bool:
     if container is UNDEFINED:
         return False
-    if item.__class__ is int and container.__class__ is tuple and item not in container:
-        return False
+    if item.__class__ is int and container.__class__ is tuple:
+        if item not in container:
+            return False
+        if container[container.index(item)].__class__ is int:
+            return True
     if isinstance(container, tuple) and not (is_nullish(item) or isinstance(item, tuple)):
         return any(identical(item, member) for member in container)
     if item.__class__ is str and isinstance(container, (str, dict)):

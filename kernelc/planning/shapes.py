@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 List = tuple[Value, ...]
+_ONLY_INT = frozenset([int])
 
 
 def _list(value: Value) -> List:
@@ -101,6 +102,8 @@ def outer(shape: Value, axis: Value) -> Value:
 
 
 def inner(shape: Value, axis: Value) -> Value:
+    if axis.__class__ is int and shape.__class__ is tuple and shape:
+        return _product(shape[axis % len(shape) + 1 :])
     return _around(shape, axis, before=False, after=True)
 
 
@@ -124,8 +127,9 @@ def move_axis(shape: Value, source: Value, destination: Value) -> List:
 
 
 def permute_shape(shape: Value, perm: Value) -> List:
-    axes = [_exact_axis(axis, len(_list(shape))) for axis in _list(perm)]
-    if not len(set(axes)) == len(axes) == len(_list(shape)):
+    rank = len(_list(shape))
+    axes = [axis if axis.__class__ is int and 0 <= axis < rank else _exact_axis(axis, rank) for axis in _list(perm)]
+    if not len(set(axes)) == len(axes) == rank:
         raise FormulaError(f"{show(perm)} is not a permutation of the axes of {show(shape)}")
     return tuple([shape[axis] for axis in axes])
 
@@ -170,7 +174,10 @@ def broadcastable(a: Value, b: Value) -> bool:
 
 
 def same_shape(a: Value, b: Value) -> bool:
-    return len(_list(a)) == len(_list(b)) and all(map(identical, a, b, strict=True))
+    if _list(a) != _list(b):
+        return False
+    # Python's equality is the looser: it matches true with 1, and a list or NaN with itself.
+    return _ONLY_INT.issuperset(map(type, a + b)) or all(map(identical, a, b, strict=True))
 
 
 def _find_axis(axes: Value, axis: Value, rank: Value) -> int:

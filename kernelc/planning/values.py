@@ -98,10 +98,10 @@ def from_host(value: Value) -> Value:
         return value if -MAX_EXACT <= value <= MAX_EXACT else float(str(value))
     if kind is float:
         return narrow(value)
+    if isinstance(value, (list, tuple)):
+        return tuple([from_host(item) for item in value])
     if kind is str or kind is bool or is_nullish(value):
         return value
-    if isinstance(value, (list, tuple)):
-        return tuple(map(from_host, value))
     if isinstance(value, dict):
         return Record({key: from_host(item) for key, item in value.items()})
     if hasattr(value, "tolist"):
@@ -114,6 +114,8 @@ def bounded(value: Value) -> Value:
     pending, items, characters = [value], 0, 0
     while pending:
         item = pending.pop()
+        if item.__class__ is int:
+            continue
         if item.__class__ is str:
             characters += len(item)
         elif isinstance(item, (tuple, dict)):

@@ -69,7 +69,7 @@ def _division(node: Node, a: Node, b: Node) -> Spelling | None:
     native = {
         "/": node.type.kinds & FLOAT and _all(NUMBER | NULLISH, a, b),
         "//": _all(INT | NULLISH, a, b),
-        "%": _all(INT | NAN | NULLISH, a, b) and a.type.low >= 0,
+        "%": _all(INT | NAN | NULLISH | node.type.kinds & FLOAT, a, b) and a.type.low >= 0,
     }
     return _infix(node.op, Level.PRODUCT) if native[node.op] and b.type.low > 0 else None
 
