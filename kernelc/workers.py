@@ -55,17 +55,23 @@ def map_in_processes[Item, Result](
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
     """Workers inherit the hold. Without it, Ctrl-C while they start prints a traceback from each."""
-    if sys.platform == "win32":
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
         return
     from multiprocessing import resource_tracker
 
     resource_tracker.ensure_running()  # Starting it would lift the hold.
+    # The mask covers this thread alone. A driver's thread may still take the signal, and Python then raises it here.
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _frame: held.append(number))
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
     finally:
+        signal.signal(signal.SIGINT, handler)
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager

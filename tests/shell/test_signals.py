@@ -74,6 +74,26 @@ def test_ctrl_c(start, tmp_path, name, sign):
     assert not list(tmp_path.iterdir())
 
 
+def test_ctrl_c_waits_for_a_worker_to_start_even_if_another_thread_takes_it():
+    program = """
+import signal, threading
+from kernelc.workers import _interrupts_held
+
+go = threading.Event()
+taker = threading.Thread(target=lambda: go.wait() and signal.raise_signal(signal.SIGINT))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+taker.start()
+try:
+    with _interrupts_held():
+        go.set()
+        taker.join()
+        print("started")
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["started", "interrupted"]
+
+
 @pytest.mark.parametrize("name", ["build", "test"])
 def test_workers_end_with_a_killed_parent(start, name):
     process = start(name, "validation.worker")
