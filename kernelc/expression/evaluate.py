@@ -10,6 +10,7 @@ from .work import Work, bulk
 
 _GROWING = frozenset(["+", "~", "fill", "reversedAxes", "|join", "|sort", "|reverse", "[:]", "prefix", "suffix"])
 """Operations that can make a long new list or string."""
+_UNKNOWN: Value = object()
 
 
 class Evaluator:
@@ -18,45 +19,50 @@ class Evaluator:
         self._values: dict[Node, Value] = dict(known or {})
         self._work = Work()
 
-    def __call__(self, node: Node) -> Value:
-        """The node's value. Raises FormulaError if it has none."""
+    def value_of(self, node: Node) -> Value:
+        """Raises FormulaError if the node has no value."""
         if node.op == "const":
             return node.value
-        if node not in self._values:
+        value = self._values.get(node, _UNKNOWN)
+        if value is _UNKNOWN:
             try:
-                self._values[node] = self._compute(node)
+                value = self._compute(node)
             except FormulaError as error:
-                self._values[node] = error
-        value = self._values[node]
+                value = error
+            self._values[node] = value
         if isinstance(value, FormulaError):
             raise value.with_traceback(None)
         return value
+
+    # The recursion calls the method by name, which Python does much faster than calling an object.
+    __call__ = value_of
 
     def given(self, counter: Node, turn: int) -> Evaluator:
         """The evaluator for one turn of a repeat group. What does not depend on the turn is left to this one."""
         return _TurnEvaluator(self, counter, turn)
 
+    def _input(self, source: Input) -> Value:
+        return self.inputs[source]
+
     def _compute(self, node: Node) -> Value:
         match node.op:
             case "input":
-                return self.inputs[node.value]
+                return self._input(node.value)
             case "if":
                 condition, then, otherwise = node.operands
-                return self(then if truthy(self(condition)) else otherwise)
+                return self.value_of(then if truthy(self.value_of(condition)) else otherwise)
             case "and" | "or":
                 for operand in node.operands:
-                    value = self(operand)
+                    value = self.value_of(operand)
                     if truthy(value) == (node.op == "or"):
                         break
                 return value
             case "holds":
                 try:
-                    return all(self(clause) is True for clause in node.operands)
+                    return all(self.value_of(clause) is True for clause in node.operands)
                 except FormulaError:
                     return False
-        arguments = []
-        for operand in node.operands:
-            arguments.append(self(operand))  # A comprehension would cost a frame for each level.
+        arguments = [operand.value if operand.op == "const" else self.value_of(operand) for operand in node.operands]
         result = BUILTINS[node.op].function(*arguments)
         if node.op in _GROWING:
             self._work.count(bulk(result))

@@ -43,14 +43,12 @@ class State(Evaluator):
     def attempt(self, node: Node) -> Value:
         """The node's value, or else its FormulaError."""
         try:
-            return self(node)
+            return self.value_of(node)
         except FormulaError as error:
             return error
 
-    def _compute(self, node: Node) -> Value:
-        if node.operands or node.op != "input":
-            return super()._compute(node)
-        kind, name = source = node.value
+    def _input(self, source: Input) -> Value:
+        kind, name = source
         if kind == "givenShape":
             given = self.variables[Input("shape", name)]
             return UNDEFINED if given is INFERRED else given
