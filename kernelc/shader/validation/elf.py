@@ -18,6 +18,7 @@ _LARGEST_PAGE = 0x10000
 _DT_NULL, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SYMENT, _DT_SONAME = 0, 4, 5, 6, 10, 11, 14
 _GLOBAL_FUNCTION = 0x12
 _SHN_ABS = 0xFFF1
+_MFD_CLOEXEC = 1
 
 
 class _Header(Structure):
@@ -83,7 +84,7 @@ class _Library(Structure):
 def load_alias_library(soname: str, symbol: str, address: int) -> ctypes.CDLL:
     """Make `dlsym(dlopen(soname), symbol)` give `address` from now on."""
     # From libc, since conda's Pythons are built without `os.memfd_create`.
-    descriptor = ctypes.CDLL(None).memfd_create(soname.encode(), 0)
+    descriptor = ctypes.CDLL(None).memfd_create(soname.encode(), _MFD_CLOEXEC)
     os.write(descriptor, bytes(_image(soname, symbol, address)))
     return ctypes.CDLL(f"/proc/self/fd/{descriptor}")
 
