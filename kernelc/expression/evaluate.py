@@ -62,7 +62,7 @@ class Evaluator:
                     return all(self.value_of(clause) is True for clause in node.operands)
                 except FormulaError:
                     return False
-        arguments = [operand.value if operand.op == "const" else self.value_of(operand) for operand in node.operands]
+        arguments = [self.value_of(operand) for operand in node.operands]
         result = BUILTINS[node.op].function(*arguments)
         if node.op in _GROWING:
             self._work.count(bulk(result))

@@ -97,7 +97,7 @@ def is_unique_int_list(items: Value, low: Value, high: Value, modulus: Value = N
         return False
     distinct = set()
     for item in items:
-        if not ((item.__class__ is int or is_whole(item)) and low <= item < high):
+        if not (is_whole(item) and low <= item < high):
             return False
         distinct.add(item % modulus if modulus > 0 else item)
     return len(distinct) == len(items)
